@@ -22,7 +22,7 @@ import jsonschema
 
 import structgen
 from structgen import hub
-from structgen.generation.describing import describe
+from structgen.generation.prompt.schema_text import describe
 from structgen.llama.hardware import usable_cores
 from structgen.pipeline import score
 

@@ -13,7 +13,7 @@ from collections.abc import Callable
 import numpy as np
 
 import structgen
-from structgen.generation.grounding import ground
+from structgen.generation.grounding.narrowing import ground
 
 
 def first_mask(model: structgen.LanguageModel, fields: int) -> None:

@@ -49,7 +49,7 @@ def survives(path: Path) -> bool:
 
 
 def main(seconds: int, seed: int = 0) -> int:
-    import structgen.generation.local  # noqa: F401 (once, and not in every child)
+    import structgen.generation.backends.local.backend  # noqa: F401 (once, and not in every child)
 
     warnings.simplefilter("ignore")
     folder, generator = Path(tempfile.mkdtemp()), random.Random(seed)

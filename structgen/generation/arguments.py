@@ -11,6 +11,7 @@ from typing import Any, Literal, TypedDict
 
 from structgen.compiler import CompiledGrammar, Whitespace, compile
 from structgen.errors import OptionError, StructgenError
+from structgen.generation.driver.chunks import check_splittable
 from structgen.generation.loading import resolve_model
 from structgen.generation.model import LanguageModel
 from structgen.generation.request import (
@@ -22,7 +23,6 @@ from structgen.generation.request import (
     json_text,
     read_messages,
 )
-from structgen.generation.splitting import check_splittable
 from structgen.grammar import Grammar
 from structgen.llama.checks import check_kind, check_names
 from structgen.llama.images import ImageSource, read_image

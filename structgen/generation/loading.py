@@ -35,7 +35,7 @@ def load(model: str | os.PathLike[str] | Any = None, **parameters: Any) -> Langu
     """
     model = default_name() if model is None else model
     if not isinstance(model, str | os.PathLike):
-        from structgen.generation.local import LocalModel
+        from structgen.generation.backends.local.backend import LocalModel
 
         return LocalModel.share(model, parameters)
     return (_interceptors[-1] if _interceptors else load_directly)(os.fspath(model), parameters)
@@ -44,10 +44,10 @@ def load(model: str | os.PathLike[str] | Any = None, **parameters: Any) -> Langu
 def load_directly(name: str, parameters: Mapping[str, Any]) -> LanguageModel:
     """`load`, past any interceptor."""
     if is_url(name):
-        from structgen.generation.server import ServerModel
+        from structgen.generation.backends.llama_server.backend import ServerModel
 
         return ServerModel(name, **parameters)
-    from structgen.generation.local import LocalModel
+    from structgen.generation.backends.local.backend import LocalModel
 
     return LocalModel.open(name, parameters)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from structgen.errors import ClosedError, ModelError
-from structgen.generation.messages import build_messages
+from structgen.generation.prompt.messages import build_messages
 from structgen.generation.request import Request
 from structgen.generation.result import Result
 

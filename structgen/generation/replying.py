@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from structgen.errors import StructgenError, ValidationError
-from structgen.generation.checking import check_reply
+from structgen.generation.driver.validation import check_reply
 from structgen.generation.model import FinishedJob, Job, LanguageModel
 from structgen.generation.request import Request
 from structgen.generation.result import Reply, Result, Usage

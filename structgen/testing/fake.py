@@ -13,7 +13,7 @@ from random import Random
 from typing import Any, Self
 
 from structgen.errors import Attempt, ModelError, OptionError, StructgenError, ValidationError
-from structgen.generation.checking import check_reply, leaves
+from structgen.generation.driver.validation import check_reply, leaves
 from structgen.generation.loading import intercept
 from structgen.generation.model import Job, LanguageModel
 from structgen.generation.replying import ReplyingModel

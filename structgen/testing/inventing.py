@@ -13,8 +13,8 @@ from structgen.compiler import CompiledGrammar
 from structgen.compiler.scalars import VerbatimRule
 from structgen.errors import OptionError
 from structgen.gbnf.nodes import NOTHING, Literal
+from structgen.generation.grounding.spans import words
 from structgen.generation.request import Request
-from structgen.generation.spans import words
 from structgen.grammar import Grammar
 
 _GAP = re.compile("\0([0-9]+)\0")

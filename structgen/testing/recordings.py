@@ -22,7 +22,7 @@ from structgen.errors import (
     ValidationError,
 )
 from structgen.files import decode_text
-from structgen.generation.checking import check_reply, leaves
+from structgen.generation.driver.validation import check_reply, leaves
 from structgen.generation.request import Request
 from structgen.generation.result import Alternative, Field, Reply, Result, Usage
 from structgen.llama.checks import check_number

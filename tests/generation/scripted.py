@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from structgen.generation.attempts import Generation
-from structgen.generation.chat import Chat
-from structgen.generation.messages import build_messages
+from structgen.generation.backends.local.attempt import Generation
 from structgen.generation.model import Job, LanguageModel
+from structgen.generation.prompt.chat import Chat
+from structgen.generation.prompt.messages import build_messages
 
 
 class Scripted(LanguageModel):

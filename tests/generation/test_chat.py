@@ -10,9 +10,9 @@ from pydantic import BaseModel, Field, create_model
 
 import structgen
 from structgen import Grammar, ModelError, llama
-from structgen.generation.chat import Chat
-from structgen.generation.describing import describe
-from structgen.generation.priming import made_up_examples
+from structgen.generation.prompt.chat import Chat
+from structgen.generation.prompt.schema_text import describe
+from structgen.generation.prompt.synthetic_examples import made_up_examples
 from structgen.generation.request import Message
 from tests.generation.scripted import saying
 

@@ -10,11 +10,11 @@ import pytest
 
 import structgen
 from structgen import TruncationWarning, ValidationError
-from structgen.generation.confidence import fields
-from structgen.generation.describing import describe
+from structgen.generation.decode.confidence import fields
+from structgen.generation.decode.outline import Outline
+from structgen.generation.decode.repetition import looping_value
 from structgen.generation.loading import intercept, resolve_model
-from structgen.generation.loops import looping_value
-from structgen.generation.outline import Outline
+from structgen.generation.prompt.schema_text import describe
 from tests.generation.scripted import Scripted, logits_towards, saying
 
 
@@ -59,7 +59,7 @@ def test_the_rivals_of_a_long_string_do_not_each_hold_the_answer(llama_model, mo
             peaks.append(tracemalloc.get_traced_memory()[1])
             tracemalloc.stop()
 
-    monkeypatch.setattr("structgen.generation.attempts.fields", traced)
+    monkeypatch.setattr("structgen.generation.backends.local.attempt.fields", traced)
     model = saying(llama_model, json.dumps("understanding " * 300))
     result = structgen.complete(str, "x", model=model, end_loops=False)
     copies = 15 * result.usage.completion_tokens * len(result.text) // 2

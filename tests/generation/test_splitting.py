@@ -3,8 +3,8 @@ from itertools import pairwise
 
 import pytest
 
+from structgen.generation.driver.chunks import chunks, merge
 from structgen.generation.result import Field, Reply
-from structgen.generation.splitting import chunks, merge
 
 
 @pytest.mark.parametrize("source", ["One short sentence. " * 200, "字" * 3000, "x" * 3000, "tiny"])

@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 
 import structgen
 from structgen import Prompt, SchemaError, Verbatim
-from structgen.generation.grounding import ground
-from structgen.generation.spans import find_span, words
+from structgen.generation.grounding.narrowing import ground
+from structgen.generation.grounding.spans import find_span, words
 from tests.generation.scripted import adversary, saying
 
 

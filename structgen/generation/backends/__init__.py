@@ -1,0 +1,1 @@
+"""Each backend makes one attempt at a plan, and knows nothing of retries."""

@@ -1,0 +1,168 @@
+"""A model that runs in this process, on llama.cpp."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from structgen import hub, llama
+from structgen.errors import ImageError, OptionError
+from structgen.generation.backends.local.attempt import Generation
+from structgen.generation.backends.local.scheduler import Scheduler
+from structgen.generation.backends.local.slots import Item, cell_count
+from structgen.generation.driver.chunks import SplitJob
+from structgen.generation.driver.priors import Calibration, Calibrator
+from structgen.generation.model import Job, LanguageModel
+from structgen.generation.policy.scorer import Weigher
+from structgen.generation.prompt.chat import Chat
+from structgen.generation.prompt.messages import build_messages, own_examples
+from structgen.generation.request import Request
+from structgen.llama.checks import check_integer
+from structgen.llama.params import ContextParams, ModelParams, split
+
+_CPU_WIDTH = 6
+"""Every token attends over the cells of all sequences, so on a CPU a wider batch is slower again."""
+_GPU_WIDTH = 16
+
+_OWN_PARAMETERS = ("mmproj", "max_image_tokens", "adapters")
+
+
+class LocalModel(LanguageModel):
+    def __init__(
+        self,
+        name: str,
+        weights: llama.Model,
+        params: ContextParams,
+        projector: Path | None,
+        parameters: Mapping[str, Any],
+    ) -> None:
+        self.name, self.path = name, weights.path
+        self._weights = weights
+        self._owns_weights = True
+        self._context = llama.Context(weights, replace(params, n_seq_max=_width(weights, params)))
+        self.width = self._context.n_seq_max
+        self.n_ctx = min(self._context.n_ctx_seq, params.n_ctx or self._context.n_ctx_seq)
+        """What one call may use. llama.cpp's own size is rounded up."""
+        self._projector_path, self._image_tokens = projector, parameters.get("max_image_tokens")
+        if self._image_tokens is not None:
+            check_integer("max_image_tokens", self._image_tokens, 1)
+        self._projector: llama.Projector | None = None
+        self._lock = threading.Lock()
+        self.chat = Chat(weights)
+        self._scheduler = Scheduler(self._context, self.projector)
+        self._calibrator = Calibrator(self._submit)
+        if parameters.get("adapters") is not None:
+            self._context.set_adapters(parameters["adapters"])
+
+    @classmethod
+    def open(cls, name: str, parameters: Mapping[str, Any]) -> Self:
+        model_params, context_params = _records(parameters)
+        if model_params.vocab_only:
+            raise OptionError("a vocabulary cannot generate; use load_vocabulary or structgen.llama.Model")
+        files = hub.resolve(name, mmproj=parameters.get("mmproj"))
+        return cls(name, llama.Model(files.model, model_params), context_params, files.projector, parameters)
+
+    @classmethod
+    def share(cls, model: Any, parameters: Mapping[str, Any]) -> Self:
+        """A context of our own on weights that the user has loaded."""
+        is_llama = isinstance(model, getattr(sys.modules.get("llama_cpp"), "Llama", ()))
+        if not is_llama and not isinstance(model, llama.Model):
+            raise OptionError(f"a model is a path, org/repo, a URL or a loaded model, not {model!r:.80}")
+        model_params, context_params = _records(parameters)
+        if model_params != ModelParams():
+            raise OptionError("these weights are loaded already, so only a context's parameters can be set")
+        weights = llama.Model.wrap(model) if is_llama else model
+        projector = (
+            parameters.get("mmproj") and hub.resolve(weights.path, mmproj=parameters["mmproj"]).projector
+        )
+        shared = cls(str(weights.path), weights, context_params, projector, parameters)
+        shared._owns_weights = is_llama
+        return shared
+
+    def projector(self) -> llama.Projector:
+        """Loaded for the first image."""
+        if self._projector_path is None:
+            raise ImageError(
+                f"the model {self.name} cannot see images; load a vision model, with mmproj= if its "
+                "projector is not found beside it"
+            )
+        with self._lock:
+            self._projector = self._projector or llama.Projector(
+                self._weights,
+                self._projector_path,
+                n_threads=self._context.n_threads_batch,
+                max_tokens=self._image_tokens,
+            )
+            return self._projector
+
+    def start(self, request: Request) -> Job:
+        self.check_open()
+        options = request.options
+        if options.split and self.room(request) < min(options.max_tokens + options.think, self.n_ctx // 2):
+            return SplitJob(self, request, self.room)
+        # Made-up examples must not take the room of the user's own text, or of its answer.
+        if own_examples(request) and self.room(request) < min(options.max_tokens, self.n_ctx // 8):
+            request = replace(request, options=replace(options, calibrate=False))
+        return self._submit(request)
+
+    def calibration(self, request: Request) -> Calibration | None:
+        if self._weights.is_recurrent:
+            return None
+        return self._calibrator.calibration(request, tuple(self._context.adapters.items()))
+
+    def _submit(self, request: Request, weigher: Weigher | None = None) -> Job:
+        generation = Generation(self, request, weigher)
+        return self._scheduler.submit(generation.run(), generation.meter, generation.shown_text)
+
+    def render(self, request: Request) -> str:
+        self.check_open()
+        return self.chat.show(self._prompt_text(request))
+
+    def prompt(self, request: Request) -> list[Item]:
+        first, *later = self.chat.encode(self._prompt_text(request))
+        items: list[Item] = list(first)
+        for image, run in zip(request.images, later, strict=False):
+            for chunk in self.projector().chunks(image):
+                items += chunk.tokens if isinstance(chunk, llama.TokenChunk) else [chunk]
+            items += run
+        return items
+
+    def room(self, request: Request) -> int:
+        return self.n_ctx - cell_count(self.prompt(request))
+
+    def _prompt_text(self, request: Request) -> str:
+        messages = build_messages(request)
+        return self.chat.render(messages, images=len(request.images), think=request.options.think > 0)
+
+    def close(self) -> None:
+        super().close()
+        for part in (self._projector, self._context, self._weights if self._owns_weights else None):
+            if part is not None:
+                part.close()
+
+    @property
+    def context(self) -> llama.Context:
+        self.check_open()
+        return self._context
+
+    @property
+    def llama(self) -> llama.Model:
+        self.check_open()
+        return self._weights
+
+
+def _records(parameters: Mapping[str, Any]) -> tuple[ModelParams, ContextParams]:
+    return split(**{name: value for name, value in parameters.items() if name not in _OWN_PARAMETERS})
+
+
+def _width(weights: llama.Model, params: ContextParams) -> int:
+    if params.n_seq_max is not None:
+        return params.n_seq_max
+    if weights.is_recurrent or not params.kv_unified:  # Each sequence would cost memory or context.
+        return 1
+    width = _GPU_WIDTH if weights.uses_gpu else _CPU_WIDTH
+    return min(width, params.n_batch, params.n_ubatch, params.n_ctx or width)

@@ -1,0 +1,159 @@
+"""How sure the model was of each leaf, from the choices that it made while writing it.
+
+A choice counts against a leaf by the tokens that would have changed that leaf. Forced text holds no
+choice, and other ways to spell the same text count for it, so neither moves the figure.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from structgen.generation.decode.answer import OPENINGS, Answer, Claim, Origin
+from structgen.generation.decode.options import NULL, finite_options
+from structgen.generation.decode.outline import Value
+from structgen.generation.result import Alternative, Field
+from structgen.matching import Cursor
+
+_MORE_NUMBER = frozenset(bytes([byte]) for byte in b"0123456789.eE")
+_DISPUTE = 0.5
+"""Of two fields that want the same words, the one that got them is about as likely to be the wrong one."""
+
+
+class Departure(NamedTuple):
+    """A token that the model could have taken, and that would have changed a stretch of the text."""
+
+    step: int
+    token: int
+    probability: float
+
+    def text(self, answer: Answer) -> bytes:
+        """The whole answer up to and with that token."""
+        return bytes(answer.text[: answer.offsets[self.step]]) + _piece(answer, self.token)
+
+
+def departures(answer: Answer, start: int, end: int, *, is_number: bool) -> tuple[float, list[Departure]]:
+    """The probability of the text from `start` to `end`, given what is before, and its rivals."""
+    text, kept = answer.text, 1.0
+    found: list[Departure] = []
+    for index in range(bisect_right(answer.offsets, start) - 1, len(answer)):
+        offset, odds = answer.offsets[index], answer.steps[index].odds
+        if offset >= end + is_number:
+            break
+        if odds is None:
+            continue
+        agreeing, rivals = 0.0, []
+        for token, share in odds.shares.items():
+            piece = _piece(answer, token)
+            same = _common_size(piece, text[offset : offset + len(piece)])
+            at = offset + same
+            if piece and same == len(piece):
+                agreeing += share
+            elif start <= at < end or (at == end and is_number and piece[same : same + 1] in _MORE_NUMBER):
+                rivals.append((token, share))
+            elif at >= end:
+                agreeing += share
+        unseen = max(0.0, 1 - sum(odds.shares.values()))
+        total = agreeing + sum(share for _, share in rivals) + unseen or 1.0
+        found += (Departure(index, token, kept * share / total) for token, share in rivals)
+        kept *= agreeing / total
+    return kept, found
+
+
+def _piece(answer: Answer, token: int) -> bytes:
+    return b"" if token in answer.model.end_tokens else answer.vocabulary.piece(token)
+
+
+def _common_size(first: bytes, second: bytes | bytearray) -> int:
+    return next((i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), len(second))
+
+
+def truncated_values(answer: Answer) -> list[str]:
+    """The values in which a byte was written without the model, though the grammar had a choice."""
+    cut = [index for index, step in enumerate(answer.steps) if step.origin is Origin.CUT]
+    if not answer.is_json:
+        return [""] if cut else []
+    cursor, text = Cursor(answer.stage.grammar.program), bytes(answer.text)
+    owners: set[Value | None] = set()
+    read = 0
+    for index in cut:
+        for offset in range(answer.offsets[index], answer.offsets[index + 1]):
+            cursor.accept_bytes(text[read:offset])
+            read = offset
+            if len(turnings := cursor.allowed_bytes().translate(None, b"\t\r\n")) > 1:
+                before = answer.outline.owner(offset - 1)
+                owner = answer.outline.owner(offset)
+                if before and before.is_number and turnings.strip(b" ,]}"):
+                    owners.add(before)
+                if before is owner or not (before and before.is_number) or b"," in turnings:
+                    owners.add(owner)
+    return [value.pointer for value in answer.outline.values if value in owners]
+
+
+def fields(answer: Answer, truncated: list[str]) -> dict[str, Field]:
+    text = bytes(answer.text)
+    if not answer.is_json:
+        return {"": Field(0.0 if truncated else departures(answer, 0, len(text), is_number=False)[0])}
+    verdicts = {step.verdict.start: step.verdict.shares for step in answer.steps if step.verdict}
+    claims = _claims(answer)
+    cursor, read, found = Cursor(answer.stage.grammar.program), 0, {}
+    for value in (value for value in answer.outline.values if not value.members):
+        end = value.end or len(text)
+        cursor.accept_bytes(text[read : value.start])
+        read = value.start
+        own = text[value.start : end]
+        presence, _ = departures(answer, value.lead, value.start, is_number=False)
+        probability, rivals = departures(answer, value.start, end, is_number=value.is_number)
+        if value.start in verdicts:
+            shares = _completed(verdicts[value.start], own)
+            confidence = shares[own] * probability
+        else:
+            texts = ((rival.text(answer)[value.start :], rival.probability) for rival in rivals)
+            shares = _shares(cursor, own, probability, texts)
+            confidence = probability
+        if value.kind == '"' and own not in verdicts.get(value.start, ()):  # An enum copies nothing.
+            disputes = (claim for claim in claims.get(value.parent, ()) if claim.text in own)
+            confidence *= math.prod(1 - _DISPUTE * claim.share for claim in disputes)
+        confidence = 0.0 if value.pointer in truncated else min(1.0, presence * confidence)
+        found[value.pointer] = Field(confidence, tuple(_alternatives(shares)))
+    return found
+
+
+def _claims(answer: Answer) -> dict[Value | None, list[Claim]]:
+    """By the object whose fields made them."""
+    starts = {step.verdict.start: step.verdict.claim for step in answer.steps if step.verdict}
+    found: dict[Value | None, list[Claim]] = {}
+    for value in answer.outline.values:
+        if value.parent and value.parent.kind == "{" and (claim := starts.get(value.start)) and claim.text:
+            found.setdefault(value.parent, []).append(claim)
+    return found
+
+
+def _completed(shares: dict[bytes, float], own: bytes) -> dict[bytes, float]:
+    """An open value is known now if it was written, and is no alternative that can be named if not."""
+    if own not in shares:
+        return {own: 1 - shares[NULL], NULL: shares[NULL]}
+    return {text: share for text, share in shares.items() if text not in OPENINGS}
+
+
+def _shares(
+    cursor: Cursor, own: bytes, probability: float, rivals: Iterable[tuple[bytes, float]]
+) -> dict[bytes, float]:
+    """A rival that was not followed far enough to tell its options apart is divided among them."""
+    options = finite_options(cursor) or ([own, NULL] if cursor.fitting(NULL) == len(NULL) else [])
+    if not options:
+        return {}
+    shares = dict.fromkeys(options, 0.0) | {own: probability}
+    for text, share in rivals:
+        fitting = [o for o in options if o != own and (o.startswith(text) or text.startswith(o))]
+        for option in fitting:
+            shares[option] += share / len(fitting)
+    return shares
+
+
+def _alternatives(shares: dict[bytes, float]) -> Iterator[Alternative]:
+    for text, share in sorted(shares.items(), key=lambda entry: -entry[1]):
+        yield Alternative(json.loads(text), share)

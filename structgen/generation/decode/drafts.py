@@ -1,0 +1,92 @@
+"""Guesses at what comes next, evaluated in the same decode call as what is certain.
+
+A call costs about as much as two more tokens do, so a right guess saves that much and a wrong one
+wastes its own tokens. A guess never changes the answer: its logits are used only if it was right.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from functools import cached_property
+
+from structgen.generation.decode.answer import Answer
+from structgen.generation.decode.fast_forward import forced_tokens
+from structgen.generation.decode.options import NULL, upcoming_value
+from structgen.generation.decode.outline import key_counts
+from structgen.generation.request import Request
+from structgen.matching import Cursor
+
+CALL_COST = 2.0
+"""Of a decode call apart from its tokens, in tokens."""
+
+_MOST_GUESSES = 6
+_LONGEST_MATCH = 64
+"""So many bytes of a string are looked up in the source."""
+_NEXT_WORD = re.compile(rb"(?:\\.|\s)?(?:[\w\x80-\xff]{1,48}|\\.|.)")
+_MID_WORD = 0.95
+_MOSTLY_NULL = 0.75
+"""Below this rate the quote is the better guess, as a value is tried even where null then wins."""
+
+
+class Drafter:
+    def __init__(self, answer: Answer, request: Request) -> None:
+        self._answer, self._source = answer, request.source
+        self._nulls = _null_rates(request.options.examples) if answer.is_json else {}
+
+    def guesses(self, held: list[int], room: int) -> list[list[int]]:
+        """Runs of tokens that each lead from one choice to the next, for as long as guessing pays."""
+        answer = self._answer
+        cursor, written, likelihood = answer.cursor.copy(), b"", 1.0
+        found: list[list[int]] = []
+        while len(found) < _MOST_GUESSES:
+            tokens, held, probability = self._guess(cursor, written, held)
+            likelihood *= probability
+            room -= len(tokens)
+            if not tokens or room < 0 or likelihood * CALL_COST <= (1 - likelihood) * len(tokens):
+                break
+            if not all(map(cursor.accept, tokens)) or not cursor.allowed_bytes():
+                break
+            found.append(tokens)
+            written += answer.spelt(tokens)
+        return found
+
+    def _guess(self, cursor: Cursor, written: bytes, held: list[int]) -> tuple[list[int], list[int], float]:
+        """The next run, the tokens held back after it, and its probability."""
+        answer, forced = self._answer, cursor.forced_bytes()
+        if answer.spelt(held).strip():
+            return held, [], 0.9
+        if (value := answer.outline.current) and value.kind == '"':
+            return self._copy(cursor, bytes(answer.text[value.start + 1 :][-_LONGEST_MATCH:]) + written)
+        upcoming = answer.is_json and upcoming_value(answer.text, answer.outline, written + forced)
+        if upcoming and upcoming.key in self._nulls and cursor.fitting(forced + NULL) == len(forced + NULL):
+            rate = self._nulls[upcoming.key]
+            if rate > _MOSTLY_NULL:
+                return *forced_tokens(cursor, answer.model, forced + NULL), rate
+            if cursor.fitting(forced + b'"') > len(forced):
+                return answer.model.spell(forced + b'"'), [], max(1 - rate, 0.5)
+        return [], [], 0.0
+
+    def _copy(self, cursor: Cursor, own: bytes) -> tuple[list[int], list[int], float]:
+        """What follows a string's text in the source. The longer a copy is, the likelier it goes on."""
+        source, model = self._escaped_source, self._answer.model
+        start = source.find(own) if own else -1
+        match = _NEXT_WORD.match(source, start + len(own)) if start >= 0 else None
+        word = match[0] if match else b""
+        first = model.spell(word, errors="replace")[:1]
+        if not first or not cursor.accept(first[0]):
+            return [], [], 0.0
+        certain, held = forced_tokens(cursor, model)
+        cursor.rollback(1)
+        words, is_mid_word = len(own.split()), (own[-1:] + word[:1]).isalpha()
+        return first + certain, held, _MID_WORD if is_mid_word else words / (words + 1)
+
+    @cached_property
+    def _escaped_source(self) -> bytes:
+        return json.dumps(self._source, ensure_ascii=False)[1:-1].encode(errors="replace")
+
+
+def _null_rates(examples: tuple[tuple[str, str], ...]) -> dict[str | None, float]:
+    """How often each key is null in the examples, drawn a little towards a half."""
+    seen, nulls = key_counts(examples)
+    return {key: (nulls[key] + 0.5) / (count + 1) for key, count in seen.items()}

@@ -1,0 +1,1 @@
+"""Runs a request on any backend: the plan, splitting, validation and asking again."""

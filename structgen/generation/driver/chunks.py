@@ -1,0 +1,145 @@
+"""A source that is longer than the context, extracted from chunk by chunk into one list."""
+
+from __future__ import annotations
+
+import json
+import threading
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from structgen.compiler import CompiledGrammar
+from structgen.errors import BudgetError, OptionError, StructgenError
+from structgen.generation.driver.validation import check_reply
+from structgen.generation.grounding.spans import is_boundary
+from structgen.generation.model import Job, LanguageModel
+from structgen.generation.request import Message, Request
+from structgen.generation.result import Field, Reply, Result, Usage
+from structgen.grammar import Grammar
+from structgen.matching import Cursor
+
+_OVERLAP = 0.15
+"""The share of a chunk that the next one reads again, so that an item on the cut is whole in one."""
+_SHORTEST_CHUNK = 64
+_BREAKS = ("\n\n", "\n", ". ", "。", " ")
+
+Span = tuple[int, int]
+
+
+def check_splittable(grammar: Grammar) -> None:
+    if not isinstance(grammar, CompiledGrammar) or Cursor(grammar.program).allowed_bytes().strip() != b"[":
+        raise OptionError("split=True merges the items of several answers, so the target must be a list")
+
+
+def chunks(source: str, fits: Callable[[str], bool]) -> list[Span]:
+    """Overlapping ranges that cover the source, each about as long as fits, cut at natural breaks."""
+    found: list[Span] = []
+    start, size = 0, _SHORTEST_CHUNK
+    while True:
+        while start + size < len(source) and fits(source[start : start + size]):
+            size = size * 5 // 4 + 1
+        while size > 1 and not fits(source[start : start + size]):
+            size = size * 9 // 10
+        if start + size >= len(source):
+            return [*found, (start, len(source))]
+        end = _break_before(source, start + size // 2 + 1, start + size)
+        found.append((start, end))
+        overlap = int((end - start) * _OVERLAP)
+        start = _break_before(source, max(start + 1, end - 2 * overlap), max(start + 1, end - overlap))
+
+
+def _break_before(source: str, low: int, high: int) -> int:
+    for separator in _BREAKS:
+        if (at := source.rfind(separator, low, high)) >= 0:
+            return at + len(separator)
+    return next((cut for cut in range(high, low, -1) if is_boundary(source, cut)), high)
+
+
+class SplitJob(Job):
+    """`room(request)` is the number of tokens that the context has left after a request's prompt."""
+
+    def __init__(self, model: LanguageModel, request: Request, room: Callable[[Request], int]) -> None:
+        self._model, self._request = model, request
+        if not any(role == "user" and request.source in content for role, content in request.messages):
+            raise OptionError(
+                "split=True cuts the source inside the prompt, so one user message must hold it"
+            )
+        spare = room(self._part(""))
+        if spare < _SHORTEST_CHUNK:
+            raise BudgetError(
+                f"without its source the prompt leaves {spare:,} tokens, too few for chunks; raise n_ctx",
+                needed=_SHORTEST_CHUNK,
+                available=spare,
+            )
+        answer = min(request.options.max_tokens + request.options.think, spare // 2)
+        self._chunks = chunks(request.source, lambda text: room(self._part(text)) >= answer)
+        self._jobs: list[Job] = []
+        self._lock = threading.Lock()
+
+    def _part(self, text: str) -> Request:
+        request = self._request
+        messages = tuple(
+            Message(role, content.replace(request.source, text) if role == "user" else content)
+            for role, content in request.messages
+        )
+        return replace(request, messages=messages, source=text, options=replace(request.options, split=False))
+
+    def advance(self) -> None:
+        with self._lock:
+            try:
+                self._advance()
+            except StructgenError as error:
+                self.cancel()
+                self.result = Result.failure(error)
+
+    def _advance(self) -> None:
+        if self.result is not None:
+            return
+        results = [job.result for job in self._jobs if job.result is not None]
+        for result in results:
+            if result.error is not None:
+                raise result.error
+        running = [job for job in self._jobs if job.result is None]
+        for start, end in self._chunks[len(self._jobs) :][: self._model.width - len(running)]:
+            self._jobs.append(self._model.start(self._part(self._request.source[start:end])))
+        if running:
+            running[0].advance()
+        elif len(results) == len(self._chunks):
+            self.result = check_reply(self._request, merge(self._chunks, results))
+
+    def cancel(self) -> None:
+        for job in list(self._jobs):
+            job.cancel()
+
+
+def merge(ranges: list[Span], replies: list[Result[Any]]) -> Reply:
+    """One list of all items, less those that a chunk saw again in its overlap with the one before."""
+    items: list[Any] = []
+    fields: dict[str, Field] = {}
+    truncated: list[str] = []
+    earlier: Counter[str] = Counter()
+    earlier_end = 0
+    for (start, end), reply in zip(ranges, replies, strict=True):
+        by_item: dict[str, dict[str, Field]] = {}
+        for pointer, field in reply.fields.items():
+            index, slash, rest = pointer[1:].partition("/")
+            span = field.span and (field.span[0] + start, field.span[1] + start)
+            by_item.setdefault(index, {})[slash + rest] = replace(field, span=span)
+        seen: Counter[str] = Counter()
+        for number, item in enumerate(json.loads(reply.text)):
+            key, own = json.dumps(item), by_item[str(number)]
+            seen[key] += 1
+            if earlier[key] and all(not field.span or field.span[1] <= earlier_end for field in own.values()):
+                earlier[key] -= 1
+                continue
+            fields.update((f"/{len(items)}{rest}", field) for rest, field in own.items())
+            cut = (pointer for pointer in reply.truncated if f"{pointer}/".startswith(f"/{number}/"))
+            truncated += (f"/{len(items)}{pointer.removeprefix(f'/{number}')}" for pointer in cut)
+            items.append(item)
+        if "" in reply.truncated and "" not in truncated:
+            truncated.insert(0, "")
+        earlier, earlier_end = seen, end
+    reasoning = "\n\n".join(reply.reasoning for reply in replies if reply.reasoning) or None
+    usage = sum((reply.usage for reply in replies), Usage())
+    return Reply(json.dumps(items, ensure_ascii=False), usage, tuple(truncated), fields, reasoning)

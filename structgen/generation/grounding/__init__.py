@@ -1,0 +1,1 @@
+"""Spans of the source, and the values that they spell."""

@@ -1,0 +1,1 @@
+"""Which value to take where the grammar leaves a choice."""

@@ -1,0 +1,1 @@
+"""What the model reads: the schema as text, examples and chat templates."""
