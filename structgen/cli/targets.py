@@ -87,7 +87,7 @@ class SchemaFlags(NamedTuple):
     def _registry(self) -> Any:
         if not self.ref:
             return None
-        from structgen.schema.documents import load_document
+        from structgen.schema.json_schema.documents import load_document
 
         registry = {}
         for path in self.ref:
@@ -123,7 +123,7 @@ def load_target(target: str, limits: Limits) -> Any:
     if target == "-":
         return Path(target)
     if _is_json_text(target):
-        from structgen.schema.documents import parse_document
+        from structgen.schema.json_schema.documents import parse_document
 
         return parse_document(target, "the schema", limits)
     if not is_file(target):

@@ -18,9 +18,9 @@ from structgen.gbnf.analysis import Lengths
 from structgen.gbnf.nodes import ROOT, Reference, Rules
 from structgen.grammar import Grammar, Unenforced
 from structgen.limits import DEFAULT_LIMITS, Limits
-from structgen.schema.algebra import Algebra
-from structgen.schema.contradictions import explain_emptiness
-from structgen.schema.json_schema import SchemaTarget
+from structgen.schema.algebra.contradictions import explain_emptiness
+from structgen.schema.algebra.operations import Algebra
+from structgen.schema.json_schema.target import SchemaTarget
 from structgen.schema.target import Target
 
 _MOST_WARNINGS = 10
@@ -101,7 +101,7 @@ def _read(target: Any, path: Path | None, registry: Any, limits: Limits) -> Targ
     if isinstance(target, Target):
         return target
     if path is not None:
-        from structgen.schema.documents import load_document
+        from structgen.schema.json_schema.documents import load_document
 
         return SchemaTarget(load_document(path, limits), limits, registry, None if str(path) == "-" else path)
     if isinstance(target, str | bytes):
@@ -152,7 +152,7 @@ def _refuse_unenforced(grammar: Grammar) -> None:
 def _placed(error: StructgenError, path: Path | None, limits: Limits) -> StructgenError:
     """`error`, with the file and the line that it is about, if any."""
     if path is not None and error.path is None:
-        from structgen.schema.documents import line_of
+        from structgen.schema.json_schema.documents import line_of
 
         error.path = "standard input" if str(path) == "-" else str(path)
         if error.pointer and error.pointer.startswith("/"):

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from structgen.compiler.factoring import Node, factor
 from structgen.compiler.scalars import key_literal
 from structgen.gbnf.nodes import NOTHING, Expression, Reference, choice, sequence
-from structgen.schema import objects
-from structgen.schema.algebra import TOO_MANY, Algebra
-from structgen.schema.array_layout import ArrayLayout
-from structgen.schema.layouts import Key, Layout, Tail, TooLarge, has_path
-from structgen.schema.object_layout import ObjectLayout
+from structgen.schema.algebra import objects
+from structgen.schema.algebra.array_layout import ArrayLayout
+from structgen.schema.algebra.layouts import Key, Layout, Tail, TooLarge, has_path
+from structgen.schema.algebra.object_layout import ObjectLayout
+from structgen.schema.algebra.operations import TOO_MANY, Algebra
 from structgen.schema.shapes import ANY, STRING, Array, Object, Origin, Shape, record
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
-from structgen.schema.algebra import Algebra
-from structgen.schema.layouts import END, Key, Layout, Move, Step, Tail, TooLarge, Unnamed
-from structgen.schema.object_layout import ObjectLayout
+from structgen.schema.algebra.layouts import END, Key, Layout, Move, Step, Tail, TooLarge, Unnamed
+from structgen.schema.algebra.object_layout import ObjectLayout
+from structgen.schema.algebra.operations import Algebra
 from structgen.schema.shapes import Shape
 
 Thread = tuple[int, Hashable]

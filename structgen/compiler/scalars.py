@@ -13,7 +13,7 @@ from structgen.compiler.rulebook import Rulebook
 from structgen.compiler.syntax import QUOTE
 from structgen.gbnf.nodes import Expression, Literal, Sequence, Unlisted, choice, repeat, sequence
 from structgen.schema import formats
-from structgen.schema.scalars import number_texts
+from structgen.schema.algebra.scalars import number_texts
 from structgen.schema.shapes import Number, Origin, Scalar, String, rational
 
 _LONGEST_FLAT_CHOICE = 32

@@ -8,7 +8,7 @@ from structgen.compiler.containers import ContainerWriter
 from structgen.compiler.rulebook import Rulebook
 from structgen.compiler.scalars import ScalarWriter
 from structgen.gbnf.nodes import EMPTY, NOTHING, ROOT, Expression, Literal, Reference, choice, sequence
-from structgen.schema.algebra import Algebra
+from structgen.schema.algebra.operations import Algebra
 from structgen.schema.shapes import (
     ANY,
     ARRAY,

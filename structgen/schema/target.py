@@ -9,7 +9,7 @@ from typing import Any
 
 from structgen.errors import Attempt, Problem, SchemaError, ValidationError
 from structgen.limits import Limits
-from structgen.schema.instances import Instances
+from structgen.schema.algebra.instances import Instances
 from structgen.schema.shapes import Shape, child_pointer
 
 

@@ -6,7 +6,7 @@ import warnings
 from contextlib import suppress
 
 import structgen
-from structgen.schema.keywords import ANNOTATIONS, KEYWORDS
+from structgen.schema.json_schema.keywords import ANNOTATIONS, KEYWORDS
 from tests.compiler.cases import CASES
 from tests.compiler.random_schemas import DRAFTS, random_schema, random_value
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from structgen.limits import Limits
 from structgen.schema import formats
-from structgen.schema.keywords import KEYWORDS, Draft
+from structgen.schema.json_schema.keywords import KEYWORDS, Draft
 
 PAGE = Path(__file__).parents[2] / "docs" / "schemas.md"
 

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from structgen.errors import LimitError, SchemaError
-from structgen.schema.documents import line_of, load_document, parse_document
+from structgen.schema.json_schema.documents import line_of, load_document, parse_document
 
 SCHEMA = {
     "type": "object",

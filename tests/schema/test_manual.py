@@ -1,6 +1,6 @@
 import jsonschema
 
-from structgen.schema.keywords import Draft, kinds_in
+from structgen.schema.json_schema.keywords import Draft, kinds_in
 from tests.schema.manual import PAGE, with_current_tables
 
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from structgen.errors import SchemaError
+from structgen.schema.algebra.scalars import number_texts
 from structgen.schema.pydantic.aliases import Member, gathered, paths_of
 from structgen.schema.pydantic.place import ANY_LITERAL, Node, NoJsonError, Place, choices_of
-from structgen.schema.scalars import number_texts
 from structgen.schema.shapes import (
     ANY,
     BOOLEAN,

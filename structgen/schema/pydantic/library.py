@@ -8,7 +8,7 @@ from typing import Any
 
 from structgen.errors import SchemaError
 from structgen.schema.pydantic.place import Node, Place, choices_of
-from structgen.schema.pydantic.strings import base64, spelt
+from structgen.schema.pydantic.scalars.strings import base64, spelt
 from structgen.schema.shapes import (
     NUMBER,
     STRING,

@@ -15,9 +15,10 @@ from structgen import regular
 from structgen.errors import SchemaError
 from structgen.limits import Limits
 from structgen.schema import verbatim
-from structgen.schema.pydantic import containers, library, numbers, strings, temporal, urls
-from structgen.schema.pydantic.embedded import embedded
+from structgen.schema.pydantic import containers, library
 from structgen.schema.pydantic.place import ANY_LITERAL, Node, NoJsonError, Place, choices_of
+from structgen.schema.pydantic.scalars import numbers, strings, temporal, urls
+from structgen.schema.pydantic.scalars.embedded import embedded
 from structgen.schema.shapes import (
     ANY,
     BOOLEAN,

@@ -11,8 +11,8 @@ from pydantic_core import SchemaError as CoreSchemaError
 
 from structgen.errors import OptionError, Problem, SchemaError
 from structgen.limits import Limits
-from structgen.schema.pydantic.describing import Describer
-from structgen.schema.pydantic.dumping import UNWRITABLE, Restorer
+from structgen.schema.pydantic.input_form import UNWRITABLE, Restorer
+from structgen.schema.pydantic.json_schema import Describer
 from structgen.schema.pydantic.problems import problems_of
 from structgen.schema.pydantic.reader import Reader
 from structgen.schema.target import Target, invalid

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
-from structgen.schema import objects
-from structgen.schema.layouts import END, Key, Move, Step, Tail, Unnamed, partition
+from structgen.schema.algebra import objects
+from structgen.schema.algebra.layouts import END, Key, Move, Step, Tail, Unnamed, partition
 from structgen.schema.shapes import (
     ANY,
     NOTHING,
@@ -19,7 +19,7 @@ from structgen.schema.shapes import (
 )
 
 if TYPE_CHECKING:
-    from structgen.schema.algebra import Algebra
+    from structgen.schema.algebra.operations import Algebra
 
 
 class ObjectLayout:

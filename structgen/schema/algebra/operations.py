@@ -13,10 +13,20 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from structgen.errors import SchemaError
 from structgen.limits import Limits
-from structgen.schema import arrays, objects, scalars
-from structgen.schema.array_layout import ArrayLayout
-from structgen.schema.layouts import has_path
-from structgen.schema.object_layout import ObjectLayout
+from structgen.schema.algebra import arrays, objects, scalars
+from structgen.schema.algebra.array_layout import ArrayLayout
+from structgen.schema.algebra.layouts import has_path
+from structgen.schema.algebra.object_layout import ObjectLayout
+from structgen.schema.algebra.signatures import Signatures
+from structgen.schema.algebra.unions import (
+    Alternatives,
+    branching_keywords,
+    has_branches,
+    hull,
+    loosened,
+    rivalries,
+    unite,
+)
 from structgen.schema.shapes import (
     ANY,
     KINDS,
@@ -37,16 +47,6 @@ from structgen.schema.shapes import (
     String,
     Unevaluated,
     Union,
-)
-from structgen.schema.signatures import Signatures
-from structgen.schema.unions import (
-    Alternatives,
-    branching_keywords,
-    has_branches,
-    hull,
-    loosened,
-    rivalries,
-    unite,
 )
 
 _ALTERNATIVE_TYPES = frozenset((Constants, Number, String, Array, Object))

@@ -6,8 +6,8 @@ from collections.abc import Hashable
 from math import comb
 from typing import TYPE_CHECKING, Any
 
-from structgen.schema import arrays, scalars
-from structgen.schema.layouts import END, Move, Step, Tail, partition
+from structgen.schema.algebra import arrays, scalars
+from structgen.schema.algebra.layouts import END, Move, Step, Tail, partition
 from structgen.schema.shapes import (
     NOTHING,
     Array,
@@ -16,7 +16,7 @@ from structgen.schema.shapes import (
 )
 
 if TYPE_CHECKING:
-    from structgen.schema.algebra import Algebra
+    from structgen.schema.algebra.operations import Algebra
 
 
 class ArrayLayout:

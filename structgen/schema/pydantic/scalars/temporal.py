@@ -11,7 +11,7 @@ from typing import Any
 from structgen import regular
 from structgen.schema import formats
 from structgen.schema.pydantic.place import Node, Place, bounds
-from structgen.schema.pydantic.strings import language_of, spelt
+from structgen.schema.pydantic.scalars.strings import language_of, spelt
 from structgen.schema.shapes import Shape, String, union
 
 _CLOCK = r"(?&hour-minute) : [0-5] [0-9] (\. [0-9]{1,6})?"

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from structgen.schema import scalars
+from structgen.schema.algebra import scalars
 from structgen.schema.shapes import (
     ANY,
     CLOSED,
@@ -24,7 +24,7 @@ from structgen.schema.shapes import (
 )
 
 if TYPE_CHECKING:
-    from structgen.schema.algebra import Algebra
+    from structgen.schema.algebra.operations import Algebra
 
 
 def is_plain(shape: Object) -> bool:

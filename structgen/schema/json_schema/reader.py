@@ -11,10 +11,11 @@ from typing import Any
 
 from structgen.errors import SchemaError
 from structgen.limits import Limits
-from structgen.schema import assertions
-from structgen.schema.fields import Subschema, describe
-from structgen.schema.keywords import Draft, doubt_about, kinds_in
-from structgen.schema.references import Documents, Found, Scope
+from structgen.schema.algebra.signatures import Signatures
+from structgen.schema.json_schema import assertions
+from structgen.schema.json_schema.keywords import Draft, doubt_about, kinds_in
+from structgen.schema.json_schema.references import Documents, Found, Scope
+from structgen.schema.json_schema.subschema import Subschema, describe
 from structgen.schema.shapes import (
     ANY,
     ARRAY,
@@ -43,7 +44,6 @@ from structgen.schema.shapes import (
     union,
     verbatim_in,
 )
-from structgen.schema.signatures import Signatures
 
 _PLAIN: dict[str, Shape] = {
     "object": OBJECT,

@@ -5,9 +5,10 @@ from __future__ import annotations
 from structgen import regular
 from structgen.errors import SchemaError
 from structgen.limits import Limits
-from structgen.schema import formats, scalars
-from structgen.schema.fields import Subschema, describe
-from structgen.schema.keywords import Draft
+from structgen.schema import formats
+from structgen.schema.algebra import scalars
+from structgen.schema.json_schema.keywords import Draft
+from structgen.schema.json_schema.subschema import Subschema, describe
 from structgen.schema.shapes import STRING, Bound, Number, Origin, Shape, String, child_pointer, intersection
 
 

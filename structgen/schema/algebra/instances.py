@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from structgen.limits import Limits
-from structgen.schema import arrays, objects, scalars
-from structgen.schema.algebra import Algebra
+from structgen.schema.algebra import arrays, objects, scalars
+from structgen.schema.algebra.operations import Algebra
 from structgen.schema.shapes import (
     ANY,
     Alternative,

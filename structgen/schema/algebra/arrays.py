@@ -6,11 +6,11 @@ import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from structgen.schema import scalars
+from structgen.schema.algebra import scalars
 from structgen.schema.shapes import ANY, ARRAY, Array, Contains, Origin, Shape, union
 
 if TYPE_CHECKING:
-    from structgen.schema.algebra import Algebra
+    from structgen.schema.algebra.operations import Algebra
 
 
 def is_plain(shape: Array) -> bool:

@@ -20,9 +20,10 @@ from referencing.exceptions import Unresolvable
 from structgen import regular
 from structgen.errors import Problem, SchemaError
 from structgen.limits import Limits
-from structgen.schema import formats, scalars
-from structgen.schema.keywords import Draft, draft_of
-from structgen.schema.references import Documents
+from structgen.schema import formats
+from structgen.schema.algebra import scalars
+from structgen.schema.json_schema.keywords import Draft, draft_of
+from structgen.schema.json_schema.references import Documents
 from structgen.schema.shapes import child_pointer, rational
 
 Errors = Iterator[ValidationError]

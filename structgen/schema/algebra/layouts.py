@@ -17,9 +17,9 @@ from structgen.schema.shapes import (
 )
 
 if TYPE_CHECKING:
-    from structgen.schema.algebra import Algebra
-    from structgen.schema.array_layout import ArrayLayout
-    from structgen.schema.object_layout import ObjectLayout
+    from structgen.schema.algebra.array_layout import ArrayLayout
+    from structgen.schema.algebra.object_layout import ObjectLayout
+    from structgen.schema.algebra.operations import Algebra
 
 
 class TooLarge(Exception):

@@ -7,7 +7,7 @@ from typing import Any
 
 from structgen import regular
 from structgen.schema.pydantic.place import Node, Place, bounds
-from structgen.schema.pydantic.strings import spelt
+from structgen.schema.pydantic.scalars.strings import spelt
 from structgen.schema.shapes import INTEGER, NUMBER, Bound, Number, Shape, String, union
 
 _EXACT_FLOATS = 10**15

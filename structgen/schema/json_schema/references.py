@@ -16,7 +16,7 @@ from urllib.parse import unquote, urlsplit
 
 from structgen.errors import OptionError, SchemaError, StructgenError
 from structgen.limits import Limits
-from structgen.schema.keywords import Draft, draft_of
+from structgen.schema.json_schema.keywords import Draft, draft_of
 from structgen.schema.shapes import child_pointer
 
 if TYPE_CHECKING:
@@ -243,7 +243,7 @@ class Documents:
                     document = registry[name]
                     return document.contents if isinstance(document, Resource) else document
         if (file := self._file_for(uri)) is not None:
-            from structgen.schema.documents import load_document
+            from structgen.schema.json_schema.documents import load_document
 
             return load_document(file, self._limits)
         if isinstance(self._given, Registry):

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from structgen.schema import objects
+from structgen.schema.algebra import objects
 from structgen.schema.shapes import (
     ARRAY,
     NUMBER,
@@ -29,7 +29,7 @@ from structgen.schema.shapes import (
 )
 
 if TYPE_CHECKING:
-    from structgen.schema.algebra import Algebra
+    from structgen.schema.algebra.operations import Algebra
 
 Alternatives = tuple[Alternative, ...]
 

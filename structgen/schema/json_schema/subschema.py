@@ -9,7 +9,7 @@ from typing import Any
 
 from structgen.errors import SchemaError
 from structgen.limits import Limits
-from structgen.schema.references import Scope
+from structgen.schema.json_schema.references import Scope
 from structgen.schema.shapes import Origin, Rational, child_pointer, rational
 
 TYPE_NAMES = ("object", "array", "string", "number", "integer", "boolean", "null")

@@ -13,9 +13,9 @@ from typing import Any
 
 from structgen.errors import OptionError, Problem, SchemaError
 from structgen.limits import Limits
-from structgen.schema.keywords import Draft, kinds_in
-from structgen.schema.reader import Reader
-from structgen.schema.references import Documents
+from structgen.schema.json_schema.keywords import Draft, kinds_in
+from structgen.schema.json_schema.reader import Reader
+from structgen.schema.json_schema.references import Documents
 from structgen.schema.target import Target, invalid
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "schema")
@@ -46,7 +46,7 @@ class SchemaTarget(Target):
 
     @cached_property
     def _find_problems(self) -> Callable[[Any], list[Problem]]:
-        from structgen.schema.validation import checker
+        from structgen.schema.json_schema.validation import checker
 
         return checker(self._documents, self.limits)
 

@@ -6,8 +6,8 @@ import json
 
 from structgen import regular
 from structgen.limits import Limits
+from structgen.schema.algebra.scalars import number_texts
 from structgen.schema.pydantic.place import Place
-from structgen.schema.scalars import number_texts
 from structgen.schema.shapes import (
     ANY,
     NOTHING,

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from structgen.errors import SchemaError
-from structgen.schema import objects
-from structgen.schema.algebra import Algebra
+from structgen.schema.algebra import objects
+from structgen.schema.algebra.operations import Algebra
 from structgen.schema.shapes import Array, Intersection, Number, Object, Ref, Shape, String, child_pointer
 
 

@@ -37,7 +37,7 @@ def parse_document(text: str, name: str, limits: Limits = DEFAULT_LIMITS) -> Any
             raise _error(text, fence.start(1), "this is a Markdown fence; remove it, and the one at the end")
         if _is_json(text, name):
             return _parse_json(text, limits)
-        from structgen.schema.yaml_documents import parse_yaml
+        from structgen.schema.json_schema.yaml_documents import parse_yaml
 
         return parse_yaml(text, limits).data
     except StructgenError as error:
@@ -57,7 +57,7 @@ def line_of(pointer: str, path: str | Path, limits: Limits = DEFAULT_LIMITS) -> 
             offsets = {place: offset for place, offset in places if f"{pointer}/".startswith(f"{place}/")}
             lines = {place: text.count("\n", 0, offset) + 1 for place, offset in offsets.items()}
         elif text:
-            from structgen.schema.yaml_documents import parse_yaml
+            from structgen.schema.json_schema.yaml_documents import parse_yaml
 
             lines = parse_yaml(text, limits).lines
     while pointer and pointer not in lines:

@@ -1,0 +1,1 @@
+"""The types that JSON writes as a number or a string."""
