@@ -1,6 +1,6 @@
 """Shapes to a grammar of JSON texts, with the list of what that grammar does not enforce."""
 
-from structgen.compiler.compiling import CompiledGrammar, SchemaWarning, compile
+from structgen.compiler.compilation import CompiledGrammar, SchemaWarning, compile
 from structgen.compiler.scalars import VerbatimRule
 from structgen.compiler.syntax import Whitespace
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from structgen.compiler.factoring import Node, factor
+from structgen.compiler.member_graph import Node, factor
 from structgen.compiler.scalars import key_literal
+from structgen.compiler.values import Values
 from structgen.gbnf.nodes import NOTHING, Expression, Reference, choice, sequence
 from structgen.schema.algebra import objects
 from structgen.schema.algebra.array_layout import ArrayLayout
@@ -17,20 +17,18 @@ from structgen.schema.algebra.object_layout import ObjectLayout
 from structgen.schema.algebra.operations import TOO_MANY, Algebra
 from structgen.schema.shapes import ANY, STRING, Array, Object, Origin, Shape, record
 
-if TYPE_CHECKING:
-    from structgen.compiler.writer import Writer
-
 _DEEPEST_INLINED = 4
 
 
 class ContainerWriter:
     """Writes the objects, or the arrays, that the rule called `name` allows."""
 
-    def __init__(self, writer: Writer, name: str) -> None:
-        self._writer = writer
-        self._algebra = writer.algebra
-        self._book = writer.book
-        self._marks = writer.book.punctuation
+    def __init__(self, values: Values, name: str, *, narrow: bool) -> None:
+        self._values = values
+        self._narrow = narrow
+        self._algebra = values.algebra
+        self._book = values.book
+        self._marks = values.book.punctuation
         self._name = name
         self._tails: dict[tuple[tuple[Key, Shape], ...], Expression] = {}
 
@@ -72,12 +70,12 @@ class ContainerWriter:
             looser, origins = _relaxed(self._algebra, layout.shape)
             self._book.report(origin.loss(TOO_MANY) for origin in origins)
             if isinstance(looser, Object):
-                return self.objects([looser], narrow=self._writer.narrow)
+                return self.objects([looser], narrow=self._narrow)
             return self.arrays([looser])
 
     def _sequence(self, layout: ObjectLayout) -> Expression:
         """Built from the end: `rest` is one or more of the members from some key on."""
-        marks, writer = self._marks, self._writer
+        marks = self._marks
         tail = Tail(tuple((key, value) for key, value, _ in layout.unnamed()))
         members = []
         follows_optional = False
@@ -86,7 +84,7 @@ class ContainerWriter:
             if key in layout.required or not self._algebra.is_empty(shape):
                 # After an optional key, the rest is needed both with and without that key.
                 rule = self._book.name(f"{self._name}-from-{key}") if follows_optional else None
-                members.append((key, rule, writer.value(shape, key, self._name)))
+                members.append((key, rule, self._values.of(shape, key, self._name)))
                 follows_optional = key not in layout.required
         rest, may_end = self._tail(tail), True
         if rest is not None and follows_optional:
@@ -118,17 +116,17 @@ class ContainerWriter:
         if isinstance(key, str):
             return sequence(key_literal(key), self._marks.colon)
         if key.keys is STRING:
-            return sequence(self._writer.scalars.key_other_than(key.named, self._name), self._marks.colon)
+            return sequence(self._values.scalars.key_other_than(key.named, self._name), self._marks.colon)
         keys = key.keys
         if named := self._algebra.among(key.named, keys):
-            others = self._algebra.negate(self._writer.constants_of(named), Origin("", "properties"))
+            others = self._algebra.negate(self._values.constants_of(named), Origin("", "properties"))
             keys = self._algebra.intersect(keys, others)
-        return sequence(self._writer.value(keys, f"{self._name}-key"), self._marks.colon)
+        return sequence(self._values.of(keys, f"{self._name}-key"), self._marks.colon)
 
     def _value(self, key: Key, shape: Shape) -> Expression:
         if isinstance(key, str):
-            return self._writer.value(shape, key, self._name)
-        return self._writer.value(shape, f"{self._name}-{'item' if key is None else 'value'}")
+            return self._values.of(shape, key, self._name)
+        return self._values.of(shape, f"{self._name}-{'item' if key is None else 'value'}")
 
     def _tail(self, tail: Tail) -> Expression | None:
         if not tail.members or tail.maximum == 0:

@@ -131,11 +131,11 @@ def _write(target: Target, whitespace: Whitespace, *, narrow: bool) -> CompiledG
     writer.write(target.shape)
     book.report(algebra.losses)
     rules = book.rules()
-    has_doubts = algebra.has_doubts or writer.has_doubts
+    has_doubts = algebra.has_doubts or writer.values.has_doubts
     if algebra.is_empty(target.shape) or (has_doubts and not Lengths(rules).is_possible(Reference(ROOT))):
         raise explain_emptiness(algebra, target.shape)
     unenforced = tuple(Unenforced(*loss) for loss in book.losses.values())
-    return CompiledGrammar(rules, unenforced, target, whitespace, tuple(writer.scalars.verbatim))
+    return CompiledGrammar(rules, unenforced, target, whitespace, tuple(writer.values.scalars.verbatim))
 
 
 def _refuse_unenforced(grammar: Grammar) -> None:
