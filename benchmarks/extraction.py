@@ -45,7 +45,7 @@ def llama_cpp_python(task: Task, *, constrained: bool) -> Runner:
 
     threads = usable_cores()
     model = Llama(str(task.model), n_ctx=4096, n_threads=threads, n_threads_batch=threads, verbose=False)
-    shared = [("system", describe(task.schema))]
+    shared = [("system", describe(structgen.compile(task.schema).fields))]
     for text, value in task.examples:
         shared += ("user", text), ("assistant", json.dumps(value, ensure_ascii=False))
     form = {"type": "json_object", "schema": task.schema} if constrained else None

@@ -1,7 +1,18 @@
 """Shapes to a grammar of JSON texts, with the list of what that grammar does not enforce."""
 
 from structgen.compiler.compilation import CompiledGrammar, SchemaWarning, compile
+from structgen.compiler.field_table import Field, FieldTable, Option, Variant
 from structgen.compiler.scalars import VerbatimRule
 from structgen.compiler.syntax import Whitespace
 
-__all__ = ["CompiledGrammar", "SchemaWarning", "VerbatimRule", "Whitespace", "compile"]
+__all__ = [
+    "CompiledGrammar",
+    "Field",
+    "FieldTable",
+    "Option",
+    "SchemaWarning",
+    "Variant",
+    "VerbatimRule",
+    "Whitespace",
+    "compile",
+]

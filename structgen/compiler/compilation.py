@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import inspect
 import warnings
-from functools import partial
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from structgen.compiler.field_table import FieldTable
 from structgen.compiler.rulebook import Rulebook
 from structgen.compiler.scalars import VerbatimRule
 from structgen.compiler.syntax import PUNCTUATION, Whitespace
@@ -45,6 +46,14 @@ class CompiledGrammar(Grammar):
         self.target = target
         self.whitespace = whitespace
         self.verbatim = verbatim
+
+    @cached_property
+    def fields(self) -> FieldTable:
+        """Each place in the target's JSON, with its kinds, options and descriptions."""
+        return FieldTable(self.target.described_shape(), self.limits)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "fields"}
 
 
 def compile(
@@ -111,9 +120,9 @@ def _read(target: Any, path: Path | None, registry: Any, limits: Limits) -> Targ
         )
     functions = list(target) if isinstance(target, list | tuple) else [target]
     if functions and all(inspect.isroutine(each) or isinstance(each, partial) for each in functions):
-        from structgen.schema.tools import tool_target
+        from structgen.schema.pydantic.functions import ToolTarget
 
-        return tool_target(functions, limits)
+        return ToolTarget(functions, limits)
     if isinstance(target, list | tuple):
         raise OptionError(
             "a list as the target must hold functions; for an array write list[Item], "

@@ -25,7 +25,11 @@ class Target(ABC):
     @property
     @abstractmethod
     def json_schema(self) -> dict[str, Any] | bool:
-        """Plain JSON with the descriptions, to show to a model. It may be looser than `shape`."""
+        """Plain JSON with the descriptions, which stored files go by. It may be looser than `shape`."""
+
+    def described_shape(self) -> Shape:
+        """`shape` read again with its annotations, for the field table."""
+        return self.shape
 
     @abstractmethod
     def convert(self, text: str, data: Any, context: Any) -> Any:

@@ -7,14 +7,9 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
-
-from structgen.limits import Limits
-
-if TYPE_CHECKING:
-    from structgen.schema.target import Target
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,13 +20,6 @@ class ToolCall:
     name: str
     arguments: dict[str, Any]
     """Validated, and so of the annotated types. A parameter that was left to its default is absent."""
-
-
-def tool_target(functions: Callable[..., Any] | Iterable[Callable[..., Any]], limits: Limits) -> Target:
-    """The target whose text is `{"name": ..., "arguments": {...}}` for one of `functions`."""
-    from structgen.schema.pydantic.functions import ToolTarget
-
-    return ToolTarget([functions] if callable(functions) else list(functions), limits)
 
 
 _SECTION = re.compile(

@@ -162,7 +162,7 @@ class Person(BaseModel):
 
 
 def test_the_model_is_shown_each_field_once():
-    assert describe(structgen.compile(Person).target.json_schema).splitlines() == [
+    assert describe(structgen.compile(Person).fields).splitlines() == [
         "Someone in the text.",
         "Answer with a JSON object with these keys:",
         '- role ("host" or "guest" or null)',
@@ -173,7 +173,7 @@ def test_the_model_is_shown_each_field_once():
 
 
 def test_a_list_shows_what_its_items_are():
-    first, second, *_ = describe(structgen.compile(list[Person]).target.json_schema).splitlines()
+    first, second, *_ = describe(structgen.compile(list[Person]).fields).splitlines()
     assert first == "Someone in the text."
     assert "list of Person" in second
 

@@ -66,19 +66,23 @@ def test_the_rivals_of_a_long_string_do_not_each_hold_the_answer(llama_model, mo
     assert peaks[0] < copies / 5
 
 
-@pytest.mark.parametrize("reference", ["#name", "name.json", "other.json#/$defs/age"])
-def test_a_reference_that_is_no_local_pointer_is_not_described_as_something_else(reference):
+@pytest.mark.parametrize("reference", ["#name", "urn:name", "urn:other#/$defs/age"])
+def test_a_reference_that_is_no_local_pointer_is_described_as_what_it_leads_to(reference):
+    text = {"type": "string"}
     schema = {
         "type": "object",
         "properties": {"name": {"$ref": reference}, "age": {"$ref": "#/$defs/age"}},
-        "$defs": {"age": {"type": "integer"}},
+        "$defs": {"age": {"type": "integer"}, "name": {"$anchor": "name", **text}},
     }
-    assert describe(schema).splitlines()[1:] == ["- name", "- age (integer)"]
+    grammar = structgen.compile(schema, registry={"urn:name": text, "urn:other": {"$defs": {"age": text}}})
+    assert describe(grammar.fields).splitlines()[1:] == ["- name (string)", "- age (integer)"]
 
 
 def test_a_huge_bound_is_left_out_of_the_description():
     schema = {"type": "integer", "minimum": 0, "maximum": 10**5000}
-    assert describe(schema) == "Answer with one integer, at least 0 and nothing else."
+    assert (
+        describe(structgen.compile(schema).fields) == "Answer with one integer, at least 0 and nothing else."
+    )
 
 
 def test_a_named_model_is_freed_when_two_others_have_been_named(llama_model):

@@ -9,7 +9,6 @@ from structgen.compiler import CompiledGrammar
 from structgen.generation.prompt.schema_text import describe
 from structgen.generation.prompt.synthetic_examples import made_up_examples
 from structgen.generation.request import Message, Request
-from structgen.schema.target import Target
 
 
 def build_messages(request: Request) -> list[Message]:
@@ -17,7 +16,7 @@ def build_messages(request: Request) -> list[Message]:
     instructions = [
         request.options.system,
         *(message.content for message in own_system),
-        request.target and _instructions(request.target),
+        _instructions(request.grammar) if isinstance(request.grammar, CompiledGrammar) else None,
     ]
     system = "\n\n".join(text for text in instructions if text)
     messages = [Message("system", system)] if system else []
@@ -44,5 +43,5 @@ def own_examples(request: Request) -> list[tuple[str, str]]:
 
 
 @lru_cache(maxsize=64)
-def _instructions(target: Target) -> str:
-    return describe(target.json_schema)
+def _instructions(grammar: CompiledGrammar) -> str:
+    return describe(grammar.fields)

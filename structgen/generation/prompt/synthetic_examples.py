@@ -9,13 +9,11 @@ from __future__ import annotations
 
 import json
 import random
-from collections.abc import Mapping
 from functools import lru_cache
 from itertools import cycle
 from typing import Any
 
-from structgen.compiler import CompiledGrammar
-from structgen.generation.prompt.variants import Schema, constants, listed, variants
+from structgen.compiler import CompiledGrammar, Field, Variant
 from structgen.generation.request import json_text
 
 _COUNT = 3
@@ -45,10 +43,7 @@ def made_up_examples(grammar: CompiledGrammar) -> list[tuple[str, str]]:
 
     A list of free strings is no sign of that, as the user may be asking the model to think of some.
     """
-    schema = grammar.target.json_schema
-    if not isinstance(schema, Mapping):
-        return []
-    inventor = _Inventor(schema)
+    inventor = _Inventor(grammar.fields.root)
     try:
         examples = [inventor.example(number) for number in range(_COUNT)]
     except _UnsuitedError:
@@ -59,7 +54,7 @@ def made_up_examples(grammar: CompiledGrammar) -> list[tuple[str, str]]:
 
 
 class _Inventor:
-    def __init__(self, root: Schema) -> None:
+    def __init__(self, root: Field) -> None:
         self._root = root
         self._texts, self._numbers = cycle(_TEXTS), cycle(_NUMBERS)
         self._facts: list[str] = []
@@ -77,33 +72,30 @@ class _Inventor:
         text = ", and ".join(self._facts) or "nothing is known"
         return f"{text[0].upper()}{text[1:]}.", data
 
-    def _value(self, schema: Any, name: str, depth: int) -> Any:
-        found = variants(schema, self._root)
-        values = [value for variant in found for value in constants(variant)]
-        kinds = {kind: v for v in reversed(found) if not constants(v) for kind in listed(v.get("type"))}
-        if depth > _MOST_DEPTH or len(self._facts) > _MOST_FACTS:
+    def _value(self, field: Field | None, name: str, depth: int) -> Any:
+        if field is None or depth > _MOST_DEPTH or len(self._facts) > _MOST_FACTS:
             raise _UnsuitedError
-        if (kinds.pop("null", None) or None in values) and self._turn("null", name):
+        if field.nullable and self._turn("null", name):
             return None
-        values = [value for value in values if value is not None] + [True, False] * ("boolean" in kinds)
-        if values:
-            return self._stated(name, values[self._number % len(values)])
+        if field.options:
+            return self._stated(name, field.options[self._number % len(field.options)].value)
+        kinds = {variant.kind: variant for variant in reversed(field.variants)}
         if "string" in kinds:
-            return self._stated(name, _FORMATS.get(kinds["string"].get("format", "")) or next(self._texts))
+            return self._stated(name, _FORMATS.get(kinds["string"].format) or next(self._texts))
         if numeric := kinds.get("integer") or kinds.get("number"):
-            number = max(next(self._numbers), numeric.get("minimum", 0))
-            return self._stated(name, min(number, numeric.get("maximum", number)))
+            number = max(next(self._numbers), numeric.bounds.get("minimum", 0))
+            return self._stated(name, min(number, numeric.bounds.get("maximum", number)))
         if "array" in kinds:
             return self._items(kinds["array"], name, depth + 1)
-        if properties := next((variant["properties"] for variant in found if "properties" in variant), None):
+        if properties := next((variant.properties for variant in field.variants if variant.properties), None):
             return {key: self._value(each, f"{name} {key}", depth + 1) for key, each in properties.items()}
         raise _UnsuitedError
 
-    def _items(self, schema: Schema, name: str, depth: int) -> list[Any]:
-        items = schema.get("items")
-        labels = [value for variant in variants(items, self._root) for value in constants(variant)]
+    def _items(self, array: Variant, name: str, depth: int) -> list[Any]:
+        items, bounds = array.items, array.bounds
+        labels = [option.value for option in items.options] if items else []
         wanted = self._turn("labels" if labels else "list", name)
-        count = int(min(max(wanted, schema.get("minItems", 0)), schema.get("maxItems", _COUNT), _COUNT))
+        count = int(min(max(wanted, bounds.get("minItems", 0)), bounds.get("maxItems", _COUNT), _COUNT))
         if not labels:
             return [self._value(items, name, depth) for _ in range(count)]
         chosen = random.Random(self._number).sample(range(len(labels)), min(count, len(labels)))

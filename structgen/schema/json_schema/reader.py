@@ -12,6 +12,7 @@ from typing import Any
 from structgen.errors import SchemaError
 from structgen.limits import Limits
 from structgen.schema.algebra.signatures import Signatures
+from structgen.schema.annotations import Described, annotations_of
 from structgen.schema.json_schema import assertions
 from structgen.schema.json_schema.keywords import Draft, doubt_about, kinds_in
 from structgen.schema.json_schema.references import Documents, Found, Scope
@@ -63,9 +64,12 @@ class Reader:
 
     Under `unevaluatedProperties` and `unevaluatedItems` it matters which branches hold, not only that
     one does. There the reader is `tracking`, and gives each set of branches an alternative of its own.
+
+    With `describes`, each subschema's shape is wrapped in a `Described`.
     """
 
-    def __init__(self, documents: Documents, limits: Limits) -> None:
+    def __init__(self, documents: Documents, limits: Limits, *, describes: bool = False) -> None:
+        self._describes = describes
         self.doubts: list[tuple[str, str]] = []
         self._documents = documents
         self._limits = limits
@@ -114,7 +118,8 @@ class Reader:
         if scope.draft <= Draft.DRAFT_7 and "$ref" in schema:
             if len(schema) > 1:
                 self._note_hidden(node)
-            return self._reference(node, "$ref", tracking)
+            prose = {key: schema[key] for key in ("title", "description", "examples") if key in schema}
+            return self._described(self._reference(node, "$ref", tracking), prose, pointer)
         known = kinds_in(scope.draft)
         kinds = set(map(known.get, schema))
         if None in kinds:
@@ -134,8 +139,11 @@ class Reader:
             ]
             shape = Unevaluated(shape, rests[0], rests[1], pointer)
         if "nullable" in schema and "type" not in schema and _is_nullable(node):
-            return union([shape, NULL])
-        return shape
+            shape = union([shape, NULL])
+        return self._described(shape, schema, pointer)
+
+    def _described(self, shape: Shape, keywords: dict[str, Any], pointer: str) -> Shape:
+        return Described("", shape, pointer, annotations_of(keywords)) if self._describes else shape
 
     def _child(self, node: Subschema, keyword: str, tracking: bool = False) -> Shape:
         schema = node.keywords.get(keyword, True)

@@ -16,6 +16,7 @@ from structgen.limits import Limits
 from structgen.schema.json_schema.keywords import Draft, kinds_in
 from structgen.schema.json_schema.reader import Reader
 from structgen.schema.json_schema.references import Documents
+from structgen.schema.shapes import Shape
 from structgen.schema.target import Target, invalid
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "schema")
@@ -43,6 +44,9 @@ class SchemaTarget(Target):
     def json_schema(self) -> dict[str, Any] | bool:
         schema: dict[str, Any] | bool = self._documents.bundled()
         return schema
+
+    def described_shape(self) -> Shape:
+        return Reader(self._documents, self.limits, describes=True).read()
 
     @cached_property
     def _find_problems(self) -> Callable[[Any], list[Problem]]:

@@ -16,7 +16,7 @@ import yaml
 
 from structgen.errors import SchemaError, StructgenError
 from structgen.limits import Limits
-from structgen.schema.json_schema.documents import NO_BREAK_SPACE, deepest
+from structgen.schema.json_schema.json_documents import NO_BREAK_SPACE, deepest
 from structgen.schema.shapes import child_pointer
 
 _WORDS = {

@@ -70,7 +70,7 @@ def _in_a_row(items: Mapping[Any, _Item], required: Iterable[Any], gap: _Item) -
 
 
 def described(members: list[Member[Json]]) -> Json:
-    """For the prompt, the JSON Schema of the value that holds these members."""
+    """The JSON Schema of the value that holds these members."""
     parts = [member.shape for member in members if not member.path]
     for kind in (str, int):
         if inside := [member for member in members if member.path and isinstance(member.path[0], kind)]:

@@ -52,7 +52,7 @@ def read_set(reader: Reader, node: Node, place: Place) -> Shape:
             f"a set cannot hold a {name}, which has no hash; use a list, or items that are frozen",
             pointer=place.child("items").pointer,
         )
-    if shape.items is ANY:
+    if _resolved(shape.items) is ANY:
         shape.items = union([STRING, NUMBER, BOOLEAN, NULL])
     items = _resolved(shape.items)
     checked: Shape = shape
@@ -188,7 +188,7 @@ def read_record(reader: Reader, node: Node, place: Place) -> Shape:
                 raise
             other_spellings[str(path[0])] = NOTHING
         else:
-            members.append(Member(path, shape, required))
+            members.append(Member(path, reader.described(shape, field, place), required))
 
     properties, required_keys = gathered(members)
     extra = node.get("extra_behavior") or place.config.get("extra_fields_behavior")

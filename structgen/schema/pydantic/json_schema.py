@@ -1,4 +1,4 @@
-"""A type's JSON Schema for the prompt."""
+"""A type's JSON Schema. Stored recordings and runs are found by it, so what it gives must not change."""
 
 from __future__ import annotations
 
@@ -12,14 +12,24 @@ from structgen.schema.pydantic.containers import fields_of
 from structgen.schema.pydantic.place import Node
 
 
-class Describer(GenerateJsonSchema):
-    """Describes types as the grammar writes them, and lets through those that JSON Schema lacks."""
+class LenientGenerator(GenerateJsonSchema):
+    """Lets through the types that JSON Schema lacks, and gives a `Decimal` as the grammar writes it."""
 
     ignored_warning_kinds: ClassVar[set[JsonSchemaWarningKind]] = {  # type: ignore[misc]
         "skipped-choice",
         "non-serializable-default",
         "skipped-discriminator",
     }
+
+    def decimal_schema(self, schema: Any) -> JsonSchemaValue:
+        return {"type": "string", "format": "decimal"}
+
+    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> JsonSchemaValue:
+        return {}
+
+
+class Describer(LenientGenerator):
+    """Puts each field where validation reads it, and keeps the order of keywords."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -55,12 +65,6 @@ class Describer(GenerateJsonSchema):
         required = flat.get("required", ())
         members = [Member(paths[name], each, name in required) for name, each in flat["properties"].items()]
         return flat | described(members) if members else flat
-
-    def decimal_schema(self, schema: Any) -> JsonSchemaValue:
-        return {"type": "string", "format": "decimal"}
-
-    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> JsonSchemaValue:
-        return {}
 
     def sort(self, value: JsonSchemaValue, parent_key: str | None = None) -> JsonSchemaValue:
         return value

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from enum import Enum
@@ -15,6 +15,7 @@ from structgen import regular
 from structgen.errors import SchemaError
 from structgen.limits import Limits
 from structgen.schema import verbatim
+from structgen.schema.annotations import Annotations, Described
 from structgen.schema.pydantic import containers, library
 from structgen.schema.pydantic.place import ANY_LITERAL, Node, NoJsonError, Place, choices_of
 from structgen.schema.pydantic.scalars import numbers, strings, temporal, urls
@@ -68,8 +69,11 @@ _RECORDS = frozenset(["model-fields", "typed-dict"])
 
 
 class Reader:
-    def __init__(self, limits: Limits) -> None:
+    """Given `annotations` by the `id` of each node, it wraps each node's shape in a `Described`."""
+
+    def __init__(self, limits: Limits, annotations: Mapping[int, Annotations] | None = None) -> None:
         self._limits = limits
+        self._annotations = annotations
         self._definitions: dict[str, Node] = {}
         self._refs: dict[Hashable, Ref | NoJsonError] = {}
         self._unions: dict[tuple[Shape, ...], Shape] = {}
@@ -83,8 +87,15 @@ class Reader:
     def read(self, node: Node, place: Place) -> Shape:
         """Raises `NoJsonError` rather than giving a shape without values."""
         place = place.annotated(node)
-        if "ref" not in node:
-            return self._read(node, place)
+        shape = self._definition(node, place) if "ref" in node else self._read(node, place)
+        return self.described(shape, node, place)
+
+    def described(self, shape: Shape, node: Node, place: Place) -> Shape:
+        if self._annotations is None or place.in_string:
+            return shape
+        return Described("", shape, place.pointer, self._annotations.get(id(node)) or Annotations())
+
+    def _definition(self, node: Node, place: Place) -> Shape:
         config = None if "config" in node else id(place.config)
         flags = place.after_python, place.verbatim, place.in_string
         key = node["ref"], config, repr(place.constraints), place.tags, flags

@@ -11,10 +11,12 @@ from pydantic_core import SchemaError as CoreSchemaError
 
 from structgen.errors import OptionError, Problem, SchemaError
 from structgen.limits import Limits
+from structgen.schema.pydantic.annotations import annotations_by_node
 from structgen.schema.pydantic.input_form import UNWRITABLE, Restorer
 from structgen.schema.pydantic.json_schema import Describer
 from structgen.schema.pydantic.problems import problems_of
 from structgen.schema.pydantic.reader import Reader
+from structgen.schema.shapes import Shape
 from structgen.schema.target import Target, invalid
 
 
@@ -31,6 +33,10 @@ class TypeTarget(Target):
     @cached_property
     def json_schema(self) -> dict[str, Any]:
         return self._adapter.json_schema(schema_generator=Describer)
+
+    def described_shape(self) -> Shape:
+        schema = self._adapter.core_schema
+        return Reader(self.limits, annotations_by_node(schema)).root(schema)
 
     def convert(self, text: str, data: Any, context: Any) -> Any:
         try:
