@@ -12,7 +12,7 @@ from structgen.cli.terminal import FAILED, tell, write
 from structgen.errors import OptionError, Problem, StructgenError, ValidationError
 from structgen.files import decode_text, detect_encoding
 from structgen.grammar import Grammar
-from structgen.pipeline.records import read_bytes
+from structgen.pipeline.inputs.records import read_bytes
 
 
 @spread

@@ -6,7 +6,7 @@ Scoring needs only the standard library. What runs a model is imported on first 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from structgen.pipeline.comparing import Comparer
+from structgen.pipeline.metrics.comparers import Comparer
 from structgen.pipeline.outcomes import Summary
 from structgen.pipeline.scoring import Score, score
 

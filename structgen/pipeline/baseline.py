@@ -11,13 +11,11 @@ import os
 from collections import defaultdict, deque
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from structgen.errors import InputError
 from structgen.files import decode_text
-
-if TYPE_CHECKING:
-    from structgen.pipeline.scoring import Counts, RecordScore, Score
+from structgen.pipeline.metrics.scorecard import Counts, RecordScore, Scorecard
 
 FORMAT = "structgen-eval"
 VERSION = 1
@@ -50,8 +48,8 @@ class Change:
 class Drift:
     """Two scores of the records that both runs have, and the records that changed, worse ones first."""
 
-    before: Score
-    after: Score
+    before: Scorecard
+    after: Scorecard
     changes: tuple[Change, ...]
 
     @property
@@ -85,7 +83,7 @@ class Baseline:
         except (KeyError, TypeError, ValueError, RecursionError):
             raise InputError(f"this is not a saved score; {remedy}", path=self._name) from None
 
-    def drift(self, score: Score) -> Drift:
+    def drift(self, score: Scorecard) -> Drift:
         saved: defaultdict[str, deque[tuple[Any, str | None]]] = defaultdict(deque)
         for key, extracted, error in self._records:
             saved[key].append((extracted, error))
@@ -119,7 +117,7 @@ def _faults(record: RecordScore) -> dict[tuple[str, ...], str]:
     return faults
 
 
-def to_json(score: Score) -> str:
+def to_json(score: Scorecard) -> str:
     summary = {
         "format": FORMAT,
         "version": VERSION,

@@ -9,13 +9,13 @@ from typing import Any
 
 from structgen.errors import ModelError
 from structgen.limits import DEFAULT_LIMITS, Limits
-from structgen.pipeline.alignment import Aligner
-from structgen.pipeline.comparing import Rule
-from structgen.pipeline.labels import Labelled, read_labelled
+from structgen.pipeline.inputs.labels import Labelled, read_labelled
+from structgen.pipeline.inputs.records import Layout
+from structgen.pipeline.inputs.sources import Origin
+from structgen.pipeline.metrics.alignment import Aligner
+from structgen.pipeline.metrics.comparers import Rule
 from structgen.pipeline.outcomes import Outcome, Progress, Summary, tally
-from structgen.pipeline.records import Layout
 from structgen.pipeline.scoring import RecordScore, Score, aligner_for
-from structgen.pipeline.sources import Origin
 from structgen.pipeline.task import Task
 
 

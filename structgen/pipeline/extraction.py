@@ -15,12 +15,12 @@ from typing import Any
 
 from structgen.errors import InputError, ModelError, OptionError
 from structgen.limits import DEFAULT_LIMITS, Limits
-from structgen.pipeline.encoding import Encoder, JsonLines, Table
-from structgen.pipeline.journal import JournalledOutput, StreamOutput, writing
+from structgen.pipeline.inputs.records import Layout
+from structgen.pipeline.inputs.sources import Format, Origin, Source, is_stream
 from structgen.pipeline.outcomes import Outcome, Progress, Summary, tally
+from structgen.pipeline.outputs.encoders import Encoder, JsonLines, Table
+from structgen.pipeline.outputs.journal import JournalledOutput, StreamOutput, writing
 from structgen.pipeline.ray import Pool, pool
-from structgen.pipeline.records import Layout
-from structgen.pipeline.sources import Format, Origin, Source, is_stream
 from structgen.pipeline.task import Engine, Task
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}

@@ -22,8 +22,8 @@ from typing import Any
 from structgen.errors import ModelError, OptionError, StructgenError
 from structgen.limits import DEFAULT_LIMITS, Limits
 from structgen.pipeline.cluster import Shares, connection, import_ray, node_resources
+from structgen.pipeline.inputs.records import Layout, Record, Row, find_name
 from structgen.pipeline.outcomes import Outcome
-from structgen.pipeline.records import Layout, Record, Row, find_name
 from structgen.pipeline.task import Engine, Task
 
 __all__ = ["extract_dataset"]

@@ -13,14 +13,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from itertools import groupby, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import jinja2
-
-if TYPE_CHECKING:
-    from structgen.pipeline.alignment import Comparison
-    from structgen.pipeline.baseline import Drift
-    from structgen.pipeline.scoring import RecordScore, Score
+from structgen.pipeline.baseline import Drift
+from structgen.pipeline.metrics.alignment import Comparison
+from structgen.pipeline.metrics.scorecard import RecordScore, Scorecard
 
 _BANDS = 10
 _THRESHOLDS = (0.0, 0.5, 0.7, 0.9, 0.99)
@@ -48,7 +45,9 @@ class Band:
         return cls(low, high, len(leaves), sum(leaf.correct for leaf in leaves) / len(leaves))
 
 
-def to_html(score: Score, title: str, drift: Drift | None) -> str:
+def to_html(score: Scorecard, title: str, drift: Drift | None) -> str:
+    import jinja2  # Slow to import, and scoring does without it.
+
     assets = files("structgen.pipeline") / "assets"
     page, style, script = ((assets / f"report.{kind}").read_text("utf-8") for kind in ("html", "css", "js"))
     environment = jinja2.Environment(

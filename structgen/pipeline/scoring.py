@@ -1,168 +1,24 @@
-"""Precision, recall and F1 of extracted values against their labels.
-
-Only values that are not null count. A wrong value is both spurious and missed; a null that should be null
-is neither right nor wrong, so a model cannot score by saying nothing.
-"""
+"""`score`: extracted values against their labels, as figures that can be saved, compared and shown."""
 
 from __future__ import annotations
 
 import os
-import random
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 from structgen.errors import OptionError
-from structgen.pipeline.alignment import Aligner, Comparison
 from structgen.pipeline.baseline import Baseline, Drift, to_json
-from structgen.pipeline.comparing import FieldRules, Rule
+from structgen.pipeline.metrics.alignment import Aligner
+from structgen.pipeline.metrics.comparers import FieldRules, Rule
+from structgen.pipeline.metrics.scorecard import Counts, RecordScore, Scorecard
+from structgen.pipeline.metrics.values import plain
+from structgen.pipeline.report import to_html
+
+__all__ = ["Counts", "RecordScore", "Score", "plain", "score"]
 
 
-@dataclass(frozen=True, slots=True)
-class Counts:
-    """Values that are right, extracted but not expected, and expected but not extracted."""
-
-    right: int = 0
-    spurious: int = 0
-    missed: int = 0
-
-    @classmethod
-    def of(cls, comparisons: Iterable[Comparison]) -> Counts:
-        right = spurious = missed = 0
-        for leaf in comparisons:
-            if leaf.correct:
-                right += leaf.expected is not None
-            else:
-                spurious += leaf.extracted is not None
-                missed += leaf.expected is not None
-        return cls(right, spurious, missed)
-
-    @property
-    def precision(self) -> float:
-        return self._share(self.right, self.spurious)
-
-    @property
-    def recall(self) -> float:
-        return self._share(self.right, self.missed)
-
-    @property
-    def f1(self) -> float:
-        return self._share(2 * self.right, self.spurious + self.missed)
-
-    def _share(self, good: int, bad: int) -> float:
-        return good / (good + bad) if good else float(self.spurious + self.missed == 0)
-
-
-@dataclass(frozen=True, slots=True)
-class RecordScore:
-    """One record. Where it failed, `error` says why and all of its expected values are missed."""
-
-    id: str | int
-    key: str
-    """Finds the record in a baseline: a digest of its input, or else its position."""
-    expected: Any
-    extracted: Any
-    comparisons: tuple[Comparison, ...]
-    error: str | None = None
-    source: str | None = None
-    truncated: tuple[str, ...] = ()
-
-    @property
-    def differences(self) -> tuple[Comparison, ...]:
-        return tuple(leaf for leaf in self.comparisons if not leaf.correct)
-
-    @property
-    def exact(self) -> bool:
-        return self.error is None and not self.differences
-
-    @property
-    def counts(self) -> Counts:
-        return Counts.of(self.comparisons)
-
-
-@dataclass(frozen=True)
-class Score:
+class Score(Scorecard):
     """The score of a labelled set, overall, by field and by record."""
-
-    records: tuple[RecordScore, ...] = field(repr=False)
-    aligner: Aligner = field(repr=False, compare=False)
-    seconds: float | None = None
-    """The time that extraction took, where `evaluate` ran it."""
-
-    def __post_init__(self) -> None:
-        if not self.records:
-            raise OptionError("there is nothing to score; give at least one labelled record")
-
-    def __repr__(self) -> str:
-        return (
-            f"Score(f1={self.f1:.3f}, precision={self.precision:.3f}, recall={self.recall:.3f}, "
-            f"records={len(self.records)})"
-        )
-
-    @cached_property
-    def counts(self) -> Counts:
-        return Counts.of(leaf for record in self.records for leaf in record.comparisons)
-
-    @cached_property
-    def fields(self) -> Mapping[str, Counts]:
-        """The counts of each field, such as `/items/*/price`, in the labels' order."""
-        leaves = defaultdict(list)
-        for record in self.records:
-            for leaf in record.comparisons:
-                leaves[leaf.field].append(leaf)
-        # A null or an empty list stands where other records have fields inside it, and counts nothing.
-        outer = {name[:end] for name in leaves for end, char in enumerate(name) if char == "/"}
-        counts = {name: Counts.of(found) for name, found in leaves.items()}
-        return {name: count for name, count in counts.items() if name not in outer or count != Counts()}
-
-    @property
-    def precision(self) -> float:
-        return self.counts.precision
-
-    @property
-    def recall(self) -> float:
-        return self.counts.recall
-
-    @property
-    def f1(self) -> float:
-        return self.counts.f1
-
-    @property
-    def exact_match(self) -> float:
-        """The share of records in which nothing differs."""
-        return sum(record.exact for record in self.records) / len(self.records)
-
-    @property
-    def validity(self) -> float:
-        """The share of records that gave a valid value."""
-        return sum(record.error is None for record in self.records) / len(self.records)
-
-    @cached_property
-    def unlabelled(self) -> tuple[str, ...]:
-        """The fields that had a value which was not scored, since its label leaves the key out."""
-        thorough, names = replace(self.aligner, missing_is_null=True), set[str]()
-        for record in self.records:
-            scored = {leaf.pointer for leaf in record.comparisons}
-            leaves = thorough.align(record.expected, record.extracted)
-            names.update(
-                leaf.field for leaf in leaves if leaf.extracted is not None and leaf.pointer not in scored
-            )
-        return tuple(sorted(names))
-
-    @cached_property
-    def interval(self) -> tuple[float, float]:
-        """The 95% bootstrap interval of F1, from 1,000 seeded resamples of whole records."""
-        counts = [record.counts for record in self.records]
-        generator = random.Random(0)
-        scores = []
-        for _ in range(1000):
-            sample = generator.choices(counts, k=len(counts))
-            right, wrong = sum(c.right for c in sample), sum(c.spurious + c.missed for c in sample)
-            scores.append(Counts(right, wrong).f1)
-        scores.sort()
-        return scores[24], scores[-25]
 
     def since(self, baseline: str | os.PathLike[str]) -> Drift:
         """What has changed since `to_json` was saved in the file `baseline`."""
@@ -174,8 +30,6 @@ class Score:
 
     def to_html(self, title: str = "Extraction report", *, drift: Drift | None = None) -> str:
         """A page that needs no other file. With `drift`, from `since`, it marks the records that changed."""
-        from structgen.pipeline.report import to_html
-
         return to_html(self, title, drift)
 
 
@@ -211,13 +65,3 @@ def aligner_for(labels: Iterable[Any], compare: Mapping[str, Rule] | None, missi
     aligner = Aligner(FieldRules(compare), missing_is_null)
     aligner.rules.check({leaf.field for label in labels for leaf in aligner.align(label, None)})
     return aligner
-
-
-def plain(value: Any) -> Any:
-    """A value as JSON data."""
-    from pydantic_core import to_jsonable_python
-
-    try:
-        return to_jsonable_python(value)
-    except ValueError as error:
-        raise OptionError(f"cannot score a value that is not JSON data ({error})") from None

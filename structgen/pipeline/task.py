@@ -24,10 +24,10 @@ from structgen.generation.result import Result
 from structgen.grammar import Grammar
 from structgen.limits import DEFAULT_LIMITS, Limits
 from structgen.pipeline.fingerprints import digest, file_digest
-from structgen.pipeline.labels import read_examples
+from structgen.pipeline.inputs.labels import read_examples
+from structgen.pipeline.inputs.records import Record
+from structgen.pipeline.metrics.values import plain
 from structgen.pipeline.outcomes import Outcome
-from structgen.pipeline.records import Record
-from structgen.pipeline.scoring import plain
 
 IMAGE_PROMPT = "Extract the data from this image."
 

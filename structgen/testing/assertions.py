@@ -14,7 +14,7 @@ from structgen.pipeline.scoring import RecordScore, Score, score
 from structgen.testing.texts import spell
 
 if TYPE_CHECKING:
-    from structgen.pipeline.comparing import Rule
+    from structgen.pipeline.metrics.comparers import Rule
 
 __tracebackhide__ = True  # pytest then points at the test's own line.
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from structgen.pipeline import score
-from structgen.pipeline.alignment import Comparison
+from structgen.pipeline.metrics.alignment import Comparison
 from structgen.pipeline.report import auroc, bands
 from tests.pipeline.support import require
 

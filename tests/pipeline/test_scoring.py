@@ -9,7 +9,7 @@ import pytest
 from structgen import OptionError
 from structgen.errors import InputError
 from structgen.pipeline import Comparer, score
-from structgen.pipeline.alignment import best_pairs
+from structgen.pipeline.metrics.alignment import best_pairs
 
 
 def counts(expected, extracted, **options):

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from structgen.pipeline.encoding import JsonLines, Table, cell
 from structgen.pipeline.outcomes import Outcome
+from structgen.pipeline.outputs.encoders import JsonLines, Table, cell
 from tests.pipeline.support import PERSON
 
 

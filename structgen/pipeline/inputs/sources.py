@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from structgen.errors import InputError, OptionError, StructgenError
-from structgen.pipeline.lines import Line, json_rows, plain_rows, read_lines
-from structgen.pipeline.records import Layout, Record, Row, check_text, find_name, read_bytes
-from structgen.pipeline.tables import table_rows
+from structgen.pipeline.inputs.lines import Line, json_rows, plain_rows, read_lines
+from structgen.pipeline.inputs.records import Layout, Record, Row, check_text, find_name, read_bytes
+from structgen.pipeline.inputs.tables import table_rows
 
 Origin = str | os.PathLike[str] | Iterable[Any]
 Format = Literal["jsonl", "csv", "lines"]

@@ -14,8 +14,8 @@ from itertools import islice
 
 from structgen.errors import InputError
 from structgen.limits import Limits
-from structgen.pipeline.lines import Line
-from structgen.pipeline.records import Row, find_name
+from structgen.pipeline.inputs.lines import Line
+from structgen.pipeline.inputs.records import Row, find_name
 
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"  # In a table of one column, a comma is text.

@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple, cast
 from structgen.errors import InputError, OptionError
 from structgen.files import detect_encoding
 from structgen.limits import Limits
-from structgen.pipeline.records import Row
+from structgen.pipeline.inputs.records import Row
 
 # A lone surrogate marks the place, so that one bad byte spoils one record and not the file.
 codecs.register_error("structgen-mark", lambda error: ("\udcff", cast(UnicodeDecodeError, error).end))

@@ -19,8 +19,8 @@ from typing import IO, Any
 from filelock import FileLock, Timeout
 
 from structgen.errors import InputError
+from structgen.pipeline.inputs.records import Record
 from structgen.pipeline.outcomes import Outcome, Status
-from structgen.pipeline.records import Record
 
 FORMAT = "structgen-extract"
 VERSION = 1

@@ -7,8 +7,8 @@ import pytest
 
 from structgen import Limits, OptionError
 from structgen.errors import InputError
-from structgen.pipeline.records import Layout
-from structgen.pipeline.sources import Source
+from structgen.pipeline.inputs.records import Layout
+from structgen.pipeline.inputs.sources import Source
 
 RECORDS = [("a", "Zoë, 36"), ("b", 'said "hi";\nleft')]
 JSONL = '{"id": "a", "input": "Zoë, 36"}\n{"id": "b", "input": "said \\"hi\\";\\nleft"}\n'

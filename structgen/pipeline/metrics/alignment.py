@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from structgen.pipeline.comparing import FieldRules
+from structgen.pipeline.metrics.comparers import FieldRules
 
 Pair = tuple[int | None, int | None]
 

@@ -11,9 +11,9 @@ from typing import Any
 
 from structgen.errors import InputError, StructgenError
 from structgen.limits import Limits
-from structgen.pipeline.records import Layout, Record, find_name
-from structgen.pipeline.scoring import plain
-from structgen.pipeline.sources import Origin, Source
+from structgen.pipeline.inputs.records import Layout, Record, find_name
+from structgen.pipeline.inputs.sources import Origin, Source
+from structgen.pipeline.metrics.values import plain
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,1 @@
+"""Records and labels, from the files and Python values that people have."""

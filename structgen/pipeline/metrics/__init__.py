@@ -1,0 +1,1 @@
+"""How an extracted value is compared with its label, and the figures that follow."""

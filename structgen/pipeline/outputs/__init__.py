@@ -1,0 +1,1 @@
+"""Outcomes as files, and the journal by which a run is resumed."""
