@@ -38,8 +38,9 @@ if TYPE_CHECKING:
     from structgen.grammar import Unenforced as Unenforced
     from structgen.limits import Limits as Limits
     from structgen.matching import Vocabulary as Vocabulary
+    from structgen.schema.markers import Grounded as Grounded
+    from structgen.schema.markers import Verbatim as Verbatim
     from structgen.schema.tools import ToolCall as ToolCall
-    from structgen.schema.verbatim import Verbatim as Verbatim
 
 __version__ = "0.1.0"
 
@@ -66,8 +67,8 @@ _EXPORTS = {
     "grammar": ("Grammar", "Matcher", "Unenforced"),
     "limits": ("Limits",),
     "matching": ("Vocabulary",),
+    "schema.markers": ("Grounded", "Verbatim"),
     "schema.tools": ("ToolCall",),
-    "schema.verbatim": ("Verbatim",),
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 

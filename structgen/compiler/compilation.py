@@ -11,7 +11,7 @@ from typing import Any
 
 from structgen.compiler.field_table import FieldTable
 from structgen.compiler.rulebook import Rulebook
-from structgen.compiler.scalars import VerbatimRule
+from structgen.compiler.scalars import GroundedRule, VerbatimRule
 from structgen.compiler.syntax import PUNCTUATION, Whitespace
 from structgen.compiler.writer import Writer
 from structgen.errors import OptionError, SchemaError, StructgenError
@@ -41,11 +41,13 @@ class CompiledGrammar(Grammar):
         target: Target,
         whitespace: Whitespace,
         verbatim: tuple[VerbatimRule, ...],
+        grounded: tuple[GroundedRule, ...],
     ) -> None:
         super().__init__(rules, unenforced, target.limits)
         self.target = target
         self.whitespace = whitespace
         self.verbatim = verbatim
+        self.grounded = grounded
 
     @cached_property
     def fields(self) -> FieldTable:
@@ -144,7 +146,14 @@ def _write(target: Target, whitespace: Whitespace, *, narrow: bool) -> CompiledG
     if algebra.is_empty(target.shape) or (has_doubts and not Lengths(rules).is_possible(Reference(ROOT))):
         raise explain_emptiness(algebra, target.shape)
     unenforced = tuple(Unenforced(*loss) for loss in book.losses.values())
-    return CompiledGrammar(rules, unenforced, target, whitespace, tuple(writer.values.scalars.verbatim))
+    return CompiledGrammar(
+        rules,
+        unenforced,
+        target,
+        whitespace,
+        tuple(writer.values.scalars.verbatim),
+        tuple(writer.values.scalars.grounded),
+    )
 
 
 def _refuse_unenforced(grammar: Grammar) -> None:

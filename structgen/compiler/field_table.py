@@ -23,6 +23,7 @@ from structgen.schema.algebra import objects, scalars
 from structgen.schema.algebra.operations import Algebra
 from structgen.schema.annotations import BOUNDS, Annotations
 from structgen.schema.branches import Branch, Branches, kind_of
+from structgen.schema.grounded import GroundedKind, grounded_kind
 from structgen.schema.shapes import (
     ANY,
     Alternative,
@@ -160,6 +161,11 @@ class Field:
     def verbatim(self) -> bool:
         return any(variant.verbatim for variant in self.variants)
 
+    @property
+    def grounded(self) -> GroundedKind | None:
+        """What the source has to spell for the first variant that is grounded."""
+        return next((variant.grounded for variant in self.variants if variant.grounded), None)
+
 
 class Variant:
     """One kind of value at a field, in one branch of its union. `kind` is a JSON type's name, or "any"."""
@@ -207,6 +213,10 @@ class Variant:
     @property
     def verbatim(self) -> bool:
         return isinstance(self._values, String) and self._values.verbatim is not None
+
+    @property
+    def grounded(self) -> GroundedKind | None:
+        return grounded_kind(self._values)
 
     @cached_property
     def options(self) -> tuple[Option, ...]:

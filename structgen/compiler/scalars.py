@@ -14,7 +14,8 @@ from structgen.compiler.syntax import QUOTE
 from structgen.gbnf.nodes import Expression, Literal, Sequence, Unlisted, choice, repeat, sequence
 from structgen.schema import formats
 from structgen.schema.algebra.scalars import number_texts
-from structgen.schema.shapes import Number, Origin, Scalar, String, rational
+from structgen.schema.grounded import GroundedKind
+from structgen.schema.shapes import Constants, Number, Origin, Scalar, String, rational
 
 _LONGEST_FLAT_CHOICE = 32
 """llama.cpp keeps a stack for each option, so more options than this are split by their beginnings."""
@@ -32,9 +33,21 @@ class VerbatimRule:
     max_length: int | None
 
 
+@dataclass(frozen=True, slots=True)
+class GroundedRule:
+    """A rule for values that the source has to spell: a JSON number, or what stands between quotes.
+
+    Its language is that of the plain type with its bounds, so a text that it matches may take its place.
+    """
+
+    name: str
+    kind: GroundedKind
+
+
 class ScalarWriter:
     def __init__(self, book: Rulebook) -> None:
         self.verbatim: list[VerbatimRule] = []
+        self.grounded: list[GroundedRule] = []
         self._book = book
         self._written: dict[Hashable, Expression] = {}
 
@@ -53,6 +66,25 @@ class ScalarWriter:
             body = self._book.add_language(language, name, in_string=False)
             self._written[language, Number] = body
         return self._written[language, Number]
+
+    def grounded_value(self, shape: Constants | Number | String, kind: GroundedKind, name: str) -> Expression:
+        assert shape.grounded is not None
+        self._book.report([shape.grounded.needs_source()])
+        is_quoted = kind not in ("integer", "number")
+        if isinstance(shape, Number):
+            body = self.number(shape, name)
+        elif isinstance(shape, Constants):
+            body = (
+                choice(*map(Literal, map(str, shape.values))) if is_quoted else self.constants(shape.values)
+            )
+        elif shape.language is None:  # A decimal, whose format has no grammar in JSON Schema.
+            body = self._content(replace(shape, language=regular.decimals()), name)
+        else:
+            body = self._content(shape, name)
+        if (kind, body) not in self._written:
+            rule = self._written[kind, body] = self._book.define(f"{name}-grounded", body)
+            self.grounded.append(GroundedRule(rule.name, kind))
+        return sequence(QUOTE, self._written[kind, body], QUOTE) if is_quoted else self._written[kind, body]
 
     def _numbers(self, shape: Number) -> regular.Language:
         """The number's texts; failing that, without its divisibility, and then without its bounds."""
@@ -76,7 +108,7 @@ class ScalarWriter:
     def string(self, shape: String, name: str) -> Expression:
         if shape.verbatim is None:
             return sequence(QUOTE, self._content(shape, name), QUOTE)
-        self._book.report([shape.verbatim.loss("a grammar cannot know the source; generation enforces it")])
+        self._book.report([shape.verbatim.needs_source()])
         content = self._content(shape, name)
         key = shape.language, shape.min_length, shape.max_length
         if key not in self._written:

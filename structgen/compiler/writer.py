@@ -7,6 +7,7 @@ from structgen.compiler.rulebook import Rulebook
 from structgen.compiler.values import SHARED, Values
 from structgen.gbnf.nodes import EMPTY, NOTHING, ROOT, Expression, Reference, choice, sequence
 from structgen.schema.algebra.operations import Algebra
+from structgen.schema.grounded import grounded_kind
 from structgen.schema.shapes import (
     ARRAY,
     NUMBER,
@@ -72,6 +73,8 @@ class Writer:
                 objects.append(option)
             elif isinstance(option, Array):
                 arrays.append(option)
+            elif kind := grounded_kind(option):
+                parts.append(self.values.scalars.grounded_value(option, kind, name))
             elif isinstance(option, Constants):
                 constants += option.values
             elif isinstance(option, Number):

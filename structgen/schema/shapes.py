@@ -30,6 +30,9 @@ class Origin(NamedTuple):
     def loss(self, reason: str) -> Loss:
         return Loss(self.pointer, self.keyword, reason)
 
+    def needs_source(self) -> Loss:
+        return self.loss("a grammar cannot know the source; generation enforces it")
+
 
 class Loss(NamedTuple):
     """A keyword that a shape does not enforce, which leaves it to the final validation."""
@@ -64,6 +67,8 @@ class Constants:
 
     values: tuple[Scalar, ...]
     losses: tuple[Loss, ...] = ()
+    grounded: Origin | None = None
+    """As a number's. It comes with a loss, which keeps the set from being merged with another."""
 
 
 @dataclass(eq=False, slots=True)
@@ -81,6 +86,8 @@ class Number:
     origins: tuple[Origin, ...] = ()
     """The keywords to list as unenforced if the automaton is too large."""
     losses: tuple[Loss, ...] = ()
+    grounded: Origin | None = None
+    """Set where the source has to spell the value."""
 
 
 @dataclass(eq=False, slots=True)
@@ -99,6 +106,9 @@ class String:
     losses: tuple[Loss, ...] = ()
     cap: Origin | None = None
     """The format that also limits the length, to list if `max_length` is given up."""
+    format: str | None = None
+    """What the string stands for, by JSON Schema's name. It restricts nothing."""
+    grounded: Origin | None = None
 
 
 class Contains(NamedTuple):
@@ -254,13 +264,13 @@ def mapping(keys: Shape, value: Shape, origin: Origin) -> Object:
     return Object(others=(Members(ANY, value), Members(Not(keys, origin), NOTHING, origin, declares=False)))
 
 
-def verbatim_in(shape: Shape) -> Origin | None:
-    """Where `shape` marks its value as verbatim, if it does. Items and members are not looked at."""
+def source_mark_in(shape: Shape) -> Origin | None:
+    """Where `shape` marks its value as verbatim or grounded. Items and members are not looked at."""
     pending, seen = [shape], {shape}
     for each in pending:
         inner: tuple[Shape, ...] = ()
         match each:
-            case String(verbatim=Origin() as origin):
+            case String(verbatim=Origin() as origin) | String(grounded=Origin() as origin):
                 return origin
             case Union(inner) | ExactlyOne(inner) | Intersection(inner):
                 pass

@@ -10,7 +10,8 @@ from typing import Any
 from structgen.errors import Attempt, Problem, SchemaError, ValidationError
 from structgen.limits import Limits
 from structgen.schema.algebra.instances import Instances
-from structgen.schema.shapes import Shape, child_pointer
+from structgen.schema.grounded import GroundedKind, grounded_kind
+from structgen.schema.shapes import Alternative, Shape, String, child_pointer
 
 
 class Target(ABC):
@@ -48,11 +49,19 @@ class Target(ABC):
 
     def verbatim_pointers(self, data: Any) -> set[str]:
         """The strings in this JSON data that have to be spans of the source."""
-        return Instances(self.limits).verbatim_pointers(self.shape, data)
+        return set(Instances(self.limits).marked(self.shape, data, _is_verbatim))
+
+    def grounded_pointers(self, data: Any) -> dict[str, GroundedKind]:
+        """The values in this JSON data that the source has to spell, each with its kind."""
+        return Instances(self.limits).marked(self.shape, data, grounded_kind)
 
     def in_declared_order(self, data: Any) -> Any:
         """A copy of this JSON data whose keys come in the order in which the grammar writes them."""
         return Instances(self.limits).ordered(self.shape, data)
+
+
+def _is_verbatim(option: Alternative) -> bool:
+    return isinstance(option, String) and option.verbatim is not None
 
 
 def invalid(text: str, *problems: Problem) -> ValidationError:

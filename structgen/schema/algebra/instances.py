@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 from structgen.limits import Limits
 from structgen.schema.algebra import arrays, objects, scalars
@@ -19,6 +19,8 @@ from structgen.schema.shapes import (
     String,
     child_pointer,
 )
+
+_Mark = TypeVar("_Mark")
 
 
 class Instances:
@@ -75,21 +77,23 @@ class Instances:
         of_kind = [option for option in self._algebra.alternatives(shape) if _has_kind(option, data)]
         return of_kind if len(of_kind) == 1 else self.fitting(shape, data) or of_kind
 
-    def verbatim_pointers(self, shape: Shape, data: Any, pointer: str = "") -> set[str]:
-        """The strings that are verbatim whichever way the data is read."""
-        if isinstance(data, str):
-            options = self.fitting(shape, data)
-            is_verbatim = options and all(type(option) is String and option.verbatim for option in options)
-            return {pointer} if is_verbatim else set()
+    def marked(
+        self, shape: Shape, data: Any, mark: Callable[[Alternative], _Mark | None], pointer: str = ""
+    ) -> dict[str, _Mark]:
+        """By pointer, the scalars for which `mark` gives something whichever way the data is read."""
+        if not isinstance(data, dict | list):
+            marks = [mark(option) for option in self.fitting(shape, data)]
+            return {pointer: marks[0]} if marks and marks[0] and all(marks) else {}
         readings = [
             {
-                found
+                found: value
                 for key, inner, item in self._members(option, data)
-                for found in self.verbatim_pointers(inner, item, child_pointer(pointer, key))
+                for found, value in self.marked(inner, item, mark, child_pointer(pointer, key)).items()
             }
             for option in self._candidates(shape, data)
         ]
-        return set.intersection(*readings) if readings else set()
+        first, *others = readings or [{}]
+        return {found: value for found, value in first.items() if all(found in each for each in others)}
 
     def ordered(self, shape: Shape, data: Any) -> Any:
         options = self._candidates(shape, data) if isinstance(data, dict | list) else []

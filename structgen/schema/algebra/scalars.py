@@ -184,7 +184,9 @@ def _filtered(shape: Constants, other: Scalars, limits: Limits) -> Scalars | Non
         return String(regular.words(values), verbatim=other.verbatim, losses=losses)
     if isinstance(other, Number) and other.integer:
         values = [int(rational(value)) for value in values]
-    return Constants(tuple(values), losses)
+    if grounded := shape.grounded or other.grounded:
+        losses += (grounded.needs_source(),)
+    return Constants(tuple(values), losses, grounded)
 
 
 def _meet_numbers(left: Number, right: Number, limits: Limits) -> Number:
@@ -200,6 +202,7 @@ def _meet_numbers(left: Number, right: Number, limits: Limits) -> Number:
         left.language or right.language,
         left.origins + right.origins,
         left.losses + right.losses,
+        left.grounded or right.grounded,
     )
     if left.language and right.language:
         both.language = left.language.intersect(right.language, limits)
@@ -218,6 +221,8 @@ def _meet_strings(left: String, right: String, limits: Limits) -> String:
         left.origins + right.origins,
         left.losses + right.losses,
         left.cap or right.cap,
+        left.format or right.format,
+        left.grounded or right.grounded,
     )
     if left.language and right.language:
         try:
@@ -232,8 +237,8 @@ def subtract(left: Scalars, right: Scalars, origin: Origin, limits: Limits) -> l
     if isinstance(left, Constants):
         if isinstance(right, Constants):
             tags = set(map(tag, right.values))
-            return [Constants(tuple(value for value in left.values if tag(value) not in tags), left.losses)]
-        return [Constants(tuple(value for value in left.values if not contains(right, value)), left.losses)]
+            return [replace(left, values=tuple(value for value in left.values if tag(value) not in tags))]
+        return [replace(left, values=tuple(value for value in left.values if not contains(right, value)))]
     try:
         if isinstance(left, Number):
             assert not isinstance(right, String)

@@ -40,9 +40,11 @@ class Signatures:
         match shape:
             case Constants(losses=()):
                 return Constants, repr(shape.values)
-            case Number(losses=(), multiple_of=None, not_multiple_of=(), excluded=(), language=None):
+            case Number(
+                losses=(), multiple_of=None, not_multiple_of=(), excluded=(), language=None, grounded=None
+            ):
                 return Number, shape.integer, shape.minimum, shape.maximum
-            case String(losses=(), verbatim=None):
+            case String(losses=(), verbatim=None, grounded=None):
                 return String, shape.language, shape.min_length, shape.max_length
             case Array(losses=(), unique=None, contains=()):
                 return Array, shape.min_items, shape.max_items, *map(self, (shape.items, *shape.prefix))

@@ -22,7 +22,9 @@ def string(node: Subschema, limits: Limits) -> Shape:
         elif (longest := formats.LONGEST.get(name)) is not None:
             parts.append(String(language, 0, longest, name=name, origins=(origin,), cap=origin))
         else:
-            parts.append(String(language, name=name, origins=(origin,)))
+            parts.append(String(language, name=name, origins=(origin,), format=name))
+    elif schema.get("format") == "decimal":
+        parts.append(String(format="decimal"))
     if "pattern" in schema:
         parts.append(matching(node.text("pattern"), node.origin("pattern"), limits))
     least, most = node.count("minLength") or 0, node.count("maxLength")

@@ -103,6 +103,11 @@ KEYWORDS = (
     Keyword(
         "x-verbatim", "string", "Listed: generation enforces it. Refused under `propertyNames` or `not`."
     ),
+    Keyword(
+        "x-grounded",
+        "any",
+        "As `x-verbatim`, for numbers, and for strings of a date, time or `decimal` format.",
+    ),
     Keyword("minimum", "number", "Exact at any size, and after rounding to a double."),
     Keyword("maximum", "number", "As `minimum`."),
     Keyword("exclusiveMinimum", "number", _EXCLUSIVE),

@@ -13,6 +13,7 @@ from structgen.errors import SchemaError
 from structgen.limits import Limits
 from structgen.schema.algebra.signatures import Signatures
 from structgen.schema.annotations import Described, annotations_of
+from structgen.schema.grounded import GroundedShapes
 from structgen.schema.json_schema import assertions
 from structgen.schema.json_schema.keywords import Draft, doubt_about, kinds_in
 from structgen.schema.json_schema.references import Documents, Found, Scope
@@ -42,8 +43,8 @@ from structgen.schema.shapes import (
     constant,
     enumeration,
     intersection,
+    source_mark_in,
     union,
-    verbatim_in,
 )
 
 _PLAIN: dict[str, Shape] = {
@@ -76,6 +77,7 @@ class Reader:
         self._refs: dict[Hashable, Ref] = {}
         self._unread: list[tuple[Ref, Found, bool]] = []
         self._tests: list[Shape] = []
+        self._grounded = GroundedShapes()
         self._size = 0
         self._signature = Signatures()
 
@@ -84,12 +86,19 @@ class Reader:
         while self._unread:
             ref, found, tracking = self._unread.pop()
             ref.target = self._shape(found.schema, found.pointer, found.scope, 0, tracking)
-        if origin := verbatim_in(union(self._tests)):
+        if origin := source_mark_in(union(self._tests)):
             raise SchemaError(
-                "'x-verbatim' cannot stand under 'propertyNames' or 'not', as only a value is copied from "
-                "the source; remove it, or make such keys the values of a list of objects",
+                f"{origin.keyword!r} cannot stand under 'propertyNames' or 'not', as only a value is copied "
+                "from the source; remove it, or make such keys the values of a list of objects",
                 pointer=child_pointer(*origin),
             )
+        self._grounded.check(
+            self._limits,
+            "'x-grounded' needs the type integer or number, or string with the format date, time, "
+            "date-time or decimal",
+            for_strings="add the format, or use 'x-verbatim' for text",
+            for_containers="give the type, or put it on the items or properties themselves",
+        )
         return root
 
     def _ref(self, found: Found, name: str, tracking: bool) -> Ref:
@@ -132,6 +141,8 @@ class Reader:
             shape = intersection(self._conjuncts(node, shape, tracking or unevaluated))
         if "enum" in schema or "const" in schema:
             shape = intersection([*self._listed(node), shape])
+        if "x-grounded" in schema and node.flag("x-grounded"):
+            shape = self._grounded.mark(shape, node.origin("x-grounded"))
         if unevaluated:
             rests = [
                 self._child(node, key) if key in schema else None

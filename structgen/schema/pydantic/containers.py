@@ -28,8 +28,8 @@ from structgen.schema.shapes import (
     Union,
     mapping,
     record,
+    source_mark_in,
     union,
-    verbatim_in,
 )
 
 if TYPE_CHECKING:
@@ -125,14 +125,14 @@ def _keys(reader: Reader, node: Node | None, place: Place) -> Shape:
     if node is None:
         return ANY
     inner = place.child("propertyNames")
-    keys = _as_key(reader.read(node, inner), reader, node, inner)
-    if verbatim_in(keys):
+    shape = reader.read(node, inner)
+    if origin := source_mark_in(shape):
         raise SchemaError(
-            "a key cannot be Verbatim, as only a value is copied from the source; "
-            "use str, or a list of models with the key as a field",
+            f"a key cannot be {origin.keyword[2:].title()}, as only a value is copied from the source; "
+            "use the plain type, or a list of models with the key as a field",
             pointer=inner.pointer,
         )
-    if keys is NOTHING:
+    if (keys := _as_key(shape, reader, node, inner)) is NOTHING:
         raise inner.no_json("Pydantic cannot read keys of this type from JSON; use str, int or an Enum")
     return keys
 
@@ -181,14 +181,15 @@ def read_record(reader: Reader, node: Node, place: Place) -> Shape:
         required = field.get("required", node.get("total", True)) and not has_default(field["schema"])
         required = required or not place.tags.isdisjoint([name, *(path[0] for path in paths)])
         required = required or (ANY_LITERAL in place.tags and _is_literal(field["schema"]))
+        inner = place.child("properties", path[0]).annotated(field)
         try:
-            shape = reader.read(field["schema"], place.child("properties", path[0]).annotated(field))
+            shape = reader.read(field["schema"], inner)
         except NoJsonError:
             if required:
                 raise
             other_spellings[str(path[0])] = NOTHING
         else:
-            members.append(Member(path, reader.described(shape, field, place), required))
+            members.append(Member(path, reader.annotated(shape, field, inner), required))
 
     properties, required_keys = gathered(members)
     extra = node.get("extra_behavior") or place.config.get("extra_fields_behavior")

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from structgen.errors import SchemaError
 from structgen.limits import Limits
-from structgen.schema import verbatim
+from structgen.schema.markers import VERBATIM
 from structgen.schema.shapes import Loose, Origin, Shape, child_pointer
 
 Node: TypeAlias = Mapping[str, Any]
@@ -51,11 +51,8 @@ class Place:
         return replace(self, constraints=self.constraints + added)
 
     def annotated(self, node: Node) -> Place:
-        """With the marks that `Verbatim` or `json_schema_extra` left on `node`."""
-        for marks in (node.get("metadata") or {}).values():
-            if isinstance(marks, dict) and marks.get(verbatim.KEYWORD) is True:
-                return replace(self, verbatim=True)
-        return self
+        """Verbatim from here on, if `node` is."""
+        return replace(self, verbatim=True) if is_marked(node, VERBATIM) else self
 
     def setting(self, node: Node, name: str, prefix: str = "") -> Any:
         """A node's own setting, or else that of the model around it."""
@@ -85,6 +82,12 @@ class Place:
 
     def no_json(self, message: str) -> NoJsonError:
         return NoJsonError(message, pointer=self.pointer)
+
+
+def is_marked(node: Node, keyword: str) -> bool:
+    """Whether a marker or `json_schema_extra` left the keyword on `node`."""
+    metadata = node.get("metadata") or {}
+    return any(isinstance(marks, dict) and marks.get(keyword) is True for marks in metadata.values())
 
 
 def bounds(node: Node) -> dict[str, Any]:

@@ -14,10 +14,11 @@ from pydantic_core import SchemaValidator, ValidationError
 from structgen import regular
 from structgen.errors import SchemaError
 from structgen.limits import Limits
-from structgen.schema import verbatim
 from structgen.schema.annotations import Annotations, Described
+from structgen.schema.grounded import GroundedShapes
+from structgen.schema.markers import GROUNDED, VERBATIM
 from structgen.schema.pydantic import containers, library
-from structgen.schema.pydantic.place import ANY_LITERAL, Node, NoJsonError, Place, choices_of
+from structgen.schema.pydantic.place import ANY_LITERAL, Node, NoJsonError, Place, choices_of, is_marked
 from structgen.schema.pydantic.scalars import numbers, strings, temporal, urls
 from structgen.schema.pydantic.scalars.embedded import embedded
 from structgen.schema.shapes import (
@@ -77,20 +78,36 @@ class Reader:
         self._definitions: dict[str, Node] = {}
         self._refs: dict[Hashable, Ref | NoJsonError] = {}
         self._unions: dict[tuple[Shape, ...], Shape] = {}
+        self._grounded = GroundedShapes()
 
     def root(self, node: Node) -> Shape:
         try:
-            return self.read(node, Place(self._limits))
+            shape = self.read(node, Place(self._limits))
         except RecursionError:
             raise SchemaError("the type is nested too deeply to read; flatten it") from None
+        self._grounded.check(
+            self._limits,
+            "Grounded takes int, float, Decimal, date, time or datetime",
+            for_strings="for text, use Verbatim",
+            for_containers="put it on the items or fields themselves, as in list[Grounded[int]]",
+        )
+        return shape
 
     def read(self, node: Node, place: Place) -> Shape:
         """Raises `NoJsonError` rather than giving a shape without values."""
         place = place.annotated(node)
         shape = self._definition(node, place) if "ref" in node else self._read(node, place)
-        return self.described(shape, node, place)
+        return self.annotated(shape, node, place)
 
-    def described(self, shape: Shape, node: Node, place: Place) -> Shape:
+    def annotated(self, shape: Shape, node: Node, place: Place) -> Shape:
+        """`shape` with what the metadata of `node`, a type or a field, adds to it."""
+        if is_marked(node, GROUNDED):
+            if place.in_string:
+                raise SchemaError(
+                    "a value inside Json[...] cannot be Grounded; use the inner type without Json",
+                    pointer=place.pointer,
+                )
+            shape = self._grounded.mark(shape, place.origin(GROUNDED))
         if self._annotations is None or place.in_string:
             return shape
         return Described("", shape, place.pointer, self._annotations.get(id(node)) or Annotations())
@@ -209,9 +226,7 @@ class Reader:
         if kind == "none" and left:
             raise place.no_json(f"Pydantic cannot check {left[0]} of None; put it on the inner type")
         if place.verbatim and kind not in ("str", "none"):
-            raise SchemaError(
-                f"only a str can be {verbatim.KEYWORD}; use Verbatim there", pointer=place.pointer
-            )
+            raise SchemaError(f"only a str can be {VERBATIM}; use Verbatim there", pointer=place.pointer)
         if place.verbatim and place.in_string:
             raise SchemaError(
                 "a string inside Json[...] cannot be Verbatim; use the inner type without Json",
@@ -285,7 +300,10 @@ class Reader:
             return self.read({"type": "fraction"}, place)
         declared = node.get("json_schema_input_schema")
         if declared is not None and declared["type"] != "any":
-            return self.read(declared, replace(place.child(), verbatim=place.verbatim))
+            replaced = node.get("schema") or node.get("serialization", {}).get("schema") or {}
+            shape = self.read(declared, replace(place.child(), verbatim=place.verbatim).annotated(replaced))
+            is_grounded = is_marked(replaced, GROUNDED)
+            return self._grounded.mark(shape, place.origin(GROUNDED)) if is_grounded else shape
         if node["type"] == "function-plain":
             return place.loose(
                 self._annotated_type(node, place), "type", f"only {name} knows what it accepts"

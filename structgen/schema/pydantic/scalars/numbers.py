@@ -87,7 +87,7 @@ def read_decimal(node: Node, place: Place) -> Shape:
     if digits := _digit_limits(node.get("max_digits"), node.get("decimal_places")):
         limited = regular.pattern(f"-?({digits})", search=False, limits=place.limits)
         language = limited.intersect(language, place.limits)
-    return String(language, name=None if place.origins(node) else "decimal")
+    return String(language, name=None if place.origins(node) else "decimal", format="decimal")
 
 
 def _digit_limits(digits: int | None, places: int | None) -> str | None:

@@ -7,7 +7,8 @@ from functools import lru_cache
 from typing import Any
 
 from structgen import regular
-from structgen.schema import formats, verbatim
+from structgen.schema import formats
+from structgen.schema.markers import VERBATIM
 from structgen.schema.pydantic.place import Node, Place
 from structgen.schema.shapes import STRING, Shape, String
 
@@ -48,7 +49,7 @@ def read_str(node: Node, place: Place) -> Shape:
         None if language is regular.ANY else language,
         shortest,
         longest,
-        verbatim=place.origin(verbatim.KEYWORD) if place.verbatim else None,
+        verbatim=place.origin(VERBATIM) if place.verbatim else None,
         origins=place.origins({name: value for name, value in checks.items() if value}),
         losses=tuple(losses),
     )

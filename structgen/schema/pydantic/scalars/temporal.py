@@ -40,7 +40,9 @@ def read_time(node: Node, place: Place) -> Shape:
     language = language_of(_CLOCK + _zone(node))
     if not any(bound.tzinfo for bound in limits.values()):
         return _within(language, "time", limits, place)
-    return _unenforced(String(language), limits, place, "a time of day with an offset has no regular order")
+    return _unenforced(
+        String(language, format="time"), limits, place, "a time of day with an offset has no regular order"
+    )
 
 
 def read_datetime(node: Node, place: Place) -> Shape:
@@ -106,7 +108,7 @@ def _zone(node: Node) -> str:
 def _within(language: regular.Language, name: str, limits: dict[str, Any], place: Place) -> Shape:
     for keyword, bound in limits.items():
         language = language.intersect(regular.pattern(_compared(keyword, bound)), place.limits)
-    return String(language, name=None if limits else name)
+    return String(language, name=None if limits else name, format=name.replace("datetime", "date-time"))
 
 
 def _compared(keyword: str, bound: date | time) -> str:
