@@ -19,9 +19,9 @@ from numpy.typing import NDArray
 from structgen.errors import ModelError
 from structgen.hub import vision
 from structgen.hub.checkpoint import Weight, read_settings, read_weights
-from structgen.hub.choosing import ModelFiles
+from structgen.hub.selection import ModelFiles
 from structgen.hub.tokenizer import add_tokenizer
-from structgen.hub.writing import Tensor, write
+from structgen.hub.writer import Tensor, write
 from structgen.llama.checks import check_integer, check_number
 
 _LLAMA_TYPES = ("llama", "mistral")

@@ -8,7 +8,7 @@ from typing import Any
 import gguf
 
 from structgen.hub.checkpoint import Weight, read_settings
-from structgen.hub.writing import Tensor, write
+from structgen.hub.writer import Tensor, write
 
 MODEL_TYPES = ("idefics3", "smolvlm")
 

@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from structgen.llama.adapter import Adapter
     from structgen.llama.batch import Batch
     from structgen.llama.context import Context
-    from structgen.llama.hardware import Device, devices
-    from structgen.llama.metadata import Summary, read_summary
+    from structgen.llama.files.metadata import Summary, read_summary
     from structgen.llama.model import Model
+    from structgen.llama.native.devices import Device, devices
     from structgen.llama.params import ContextParams, ModelParams
     from structgen.llama.projector import ImageChunk, Projector, TokenChunk
 
@@ -38,8 +38,8 @@ _MODULES = {
     "adapter": ("Adapter",),
     "batch": ("Batch",),
     "context": ("Context",),
-    "hardware": ("Device", "devices"),
-    "metadata": ("Summary", "read_summary"),
+    "native.devices": ("Device", "devices"),
+    "files.metadata": ("Summary", "read_summary"),
     "model": ("Model",),
     "params": ("ContextParams", "ModelParams"),
     "projector": ("ImageChunk", "Projector", "TokenChunk"),

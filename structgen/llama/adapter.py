@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import llama_cpp
 
 from structgen.errors import ModelError, OptionError
-from structgen.llama import native
 from structgen.llama.checks import check_kind, check_number, check_path
-from structgen.llama.handles import Pointer, Resource
+from structgen.llama.files.validation import validate_role
 from structgen.llama.model import Model
-from structgen.llama.vetting import vet_role
+from structgen.llama.native import fork, library
+from structgen.llama.native.handles import Pointer, Resource
 
-REGISTRY_LOCK = threading.RLock()
+REGISTRY_LOCK = fork.lock()
 """A model keeps an unguarded set of its adapters, which a context reads when it sizes its graph."""
 
 
@@ -25,13 +24,13 @@ class Adapter(Resource):
         check_kind("model", model, Model).check_weights()
         self.model = model
         self.path = check_path("an adapter's path", path)
-        vet_role(self.path, "adapter")
+        validate_role(self.path, "adapter")
         owner = model.pointer
-        with REGISTRY_LOCK, native.long_call():
+        with REGISTRY_LOCK, library.long_call():
             address = llama_cpp.llama_adapter_lora_init(owner, os.fsencode(self.path))
             if not address:
                 raise ModelError(
-                    f"llama.cpp cannot load this adapter ({native.failure_reason()}); "
+                    f"llama.cpp cannot load this adapter ({library.failure_reason()}); "
                     "check that it was made for this model",
                     path=str(self.path),
                 )

@@ -2,21 +2,38 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import llama_cpp
 
 from structgen.errors import OptionError
 from structgen.llama.checks import MAX_POSITION, check_integer
+from structgen.llama.model import Model
+from structgen.llama.params import ContextParams
 
-if TYPE_CHECKING:
-    from structgen.llama.context import Context
+
+class Owner(Protocol):
+    """What a cache needs of its context."""
+
+    model: Model
+    params: ContextParams
+    n_seq_max: int
+    version: int
+
+    @property
+    def lock(self) -> threading.RLock: ...
+
+    @property
+    def pointer(self) -> Any: ...
+
+    def check_sequence(self, sequence: int) -> int: ...
 
 
 class Cache:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Owner) -> None:
         self._context = context
 
     def clear(self) -> None:

@@ -17,16 +17,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen.errors import BatchError, CacheFullError, ModelError, OptionError
-from structgen.llama import hardware, native
+from structgen.llama import hardware
 from structgen.llama.adapter import REGISTRY_LOCK, Adapter, Adapters, load_adapters
 from structgen.llama.batch import Batch, Entry
 from structgen.llama.cache import Cache
 from structgen.llama.checks import check_integer, check_kind
-from structgen.llama.handles import Pointer, Resource
 from structgen.llama.model import Model
-from structgen.llama.packing import pack
+from structgen.llama.native import fork, library
+from structgen.llama.native.batch import pack
+from structgen.llama.native.handles import Pointer, Resource
+from structgen.llama.native.settings import context_settings
 from structgen.llama.params import ContextParams
-from structgen.llama.settings import context_settings
 
 _INTERRUPTIBLE_SIZE = 64
 """From this many tokens a decode is long enough to be worth a callback after each operation."""
@@ -39,20 +40,21 @@ _NO_SLOT, _ABORTED, _INVALID_BATCH = 1, 2, -1  # What `llama_decode` returns.
 class Context(Resource):
     def __init__(self, model: Model, params: ContextParams | None = None) -> None:
         check_kind("model", model, Model).check_weights()
+        self.check_process()
         self.model = model
         self.params = ContextParams() if params is None else check_kind("params", params, ContextParams)
-        owner, settings = model.pointer, context_settings(model, self.params)
+        owner, settings = model.pointer, context_settings(self.params, model.n_ctx_train, model.uses_gpu)
         if llama_cpp.llama_model_has_encoder(owner) and llama_cpp.llama_model_has_decoder(owner):
             raise ModelError(
                 "an encoder-decoder model cannot run; use a decoder-only one", path=str(model.path)
             )
         _check_memory(model, self.params, settings.n_ctx)
-        with REGISTRY_LOCK, native.long_call():
+        with REGISTRY_LOCK, library.long_call():
             address = llama_cpp.llama_init_from_model(owner, settings)
             if not address:
                 raise ModelError(
                     f"llama.cpp cannot make a context of {settings.n_ctx:,} tokens "
-                    f"({native.failure_reason()}); change its parameters, or lower n_ctx if memory is short"
+                    f"({library.failure_reason()}); change its parameters, or lower n_ctx if memory is short"
                 )
             pointer: Any = Pointer(address, llama_cpp.llama_free, owner)
         super().__init__(pointer, model)
@@ -67,8 +69,7 @@ class Context(Resource):
         self.n_threads_batch: int = llama_cpp.llama_n_threads_batch(pointer)
         self.version = 0
         """Grows with every decode, cache edit and change of adapters."""
-        self.lock = threading.RLock()
-        """Hold it to make several calls atomic, such as a decode and the reading of its logits."""
+        self._lock = fork.lock()
         self._pooling = llama_cpp.llama_pooling_type(pointer)
         self._pools = self.params.embeddings and self._pooling != llama_cpp.LLAMA_POOLING_TYPE_NONE
         self._is_causal = llama_cpp.llama_get_causal_attn(pointer)
@@ -78,6 +79,17 @@ class Context(Resource):
         self._adapters: dict[Adapter, float] = {}
         self._resizes_graph = False
         """Whether the next decode is the first since the adapters changed."""
+
+    @staticmethod
+    def check_process() -> None:
+        """Raise in a forked child where llama.cpp could hang. Call it before waiting for any lock."""
+        fork.check()
+
+    @property
+    def lock(self) -> threading.RLock:
+        """Hold it to make several calls atomic, such as a decode and the reading of its logits."""
+        fork.check()
+        return self._lock
 
     @property
     def cache(self) -> Cache:
@@ -96,13 +108,15 @@ class Context(Resource):
         """For this package: run a native decode that adds `size` entries to the sequences at `starts`."""
         with self.lock, REGISTRY_LOCK if self._resizes_graph else nullcontext():
             pointer = self.pointer
+            if max(self.n_threads, self.n_threads_batch) > 1:
+                fork.forbid()
             self.version += 1
             self._decoded = ()
-            if size < _INTERRUPTIBLE_SIZE or not native.hears_interrupts():
-                native.forget_errors()
+            if size < _INTERRUPTIBLE_SIZE or not library.hears_interrupts():
+                library.forget_errors()
                 self._settle(call(pointer), size, starts)
                 return
-            with native.long_call() as interrupted:
+            with library.long_call() as interrupted:
                 callback = llama_cpp.ggml_abort_callback(lambda _: interrupted.is_set())
                 llama_cpp.llama_set_abort_callback(pointer, callback, ctypes.c_void_p())
                 try:
@@ -214,12 +228,12 @@ class Context(Resource):
                 "remove some from it, or raise n_ctx"
             )
         if status == _INVALID_BATCH:
-            raise BatchError(f"llama.cpp refused the batch: {native.failure_reason()}")
+            raise BatchError(f"llama.cpp refused the batch: {library.failure_reason()}")
         for sequence, start in starts.items():  # The parts that were computed are still in the cache.
             if not self.cache.remove(sequence, start):
                 self.cache.remove(sequence)
         raise ModelError(
-            f"llama.cpp failed to decode ({native.failure_reason()}); lower n_batch if memory is short"
+            f"llama.cpp failed to decode ({library.failure_reason()}); lower n_batch if memory is short"
         )
 
     def _output(self, index: int) -> int:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import math
-import threading
 from collections import OrderedDict
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -14,14 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen.errors import GrammarError
-from structgen.llama import native
-from structgen.llama.handles import Pointer, Resource
 from structgen.llama.model import Model
+from structgen.llama.native import fork, library
+from structgen.llama.native.handles import Pointer, Resource
 from structgen.llama.samplers import Candidates, run
 
 _PARSED_PER_MODEL = 32
 _parsed: WeakKeyDictionary[Model, OrderedDict[str, Resource]] = WeakKeyDictionary()
-_PARSED_LOCK = threading.Lock()
+_PARSED_LOCK = fork.lock()
 
 
 class NativeGrammar(Resource):
@@ -32,7 +31,7 @@ class NativeGrammar(Resource):
         clone = llama_cpp.llama_sampler_clone(prototype)
         super().__init__(Pointer(clone, llama_cpp.llama_sampler_free, prototype), model)
         self._n_vocab = model.n_vocab
-        self._lock = threading.Lock()
+        self._lock = fork.lock()
         self._candidate: Any = llama_cpp.llama_token_data()
         self._question = ctypes.pointer(
             llama_cpp.llama_token_data_array(ctypes.pointer(self._candidate), 1, -1, False)
@@ -73,11 +72,11 @@ def _prototype(model: Model, gbnf: str) -> Any:
 
 def _parse(model: Model, gbnf: str) -> Pointer:
     vocab = model.vocab_pointer
-    with native.long_call():
+    with library.long_call():
         address = llama_cpp.llama_sampler_init_grammar(vocab, gbnf.encode(), b"root")
         if not address:
             raise GrammarError(
-                f"llama.cpp cannot load the grammar ({native.failure_reason()}); "
+                f"llama.cpp cannot load the grammar ({library.failure_reason()}); "
                 "check that each token that it names is in this model's vocabulary"
             )
         return Pointer(address, llama_cpp.llama_sampler_free, vocab)

@@ -13,13 +13,14 @@ from typing import Any, Self
 import llama_cpp
 
 from structgen.errors import ClosedError, ModelError, OptionError
-from structgen.llama import hardware, native
 from structgen.llama.checks import check_kind, check_path
-from structgen.llama.handles import Pointer
-from structgen.llama.metadata import Header, shards
+from structgen.llama.files.metadata import Header, shards
+from structgen.llama.files.validation import validate_model
+from structgen.llama.native import fork, library
+from structgen.llama.native.devices import devices, offload_targets
+from structgen.llama.native.handles import Pointer
 from structgen.llama.params import ModelParams
 from structgen.llama.tokenizer import Tokenizer
-from structgen.llama.vetting import vet_model
 
 _SPLIT_MODES = {
     "none": llama_cpp.LLAMA_SPLIT_MODE_NONE,
@@ -34,11 +35,12 @@ _LOAD_MODES = {
 }
 
 
+@fork.renews_caches
 class Model(Tokenizer):
     def __init__(self, path: str | os.PathLike[str], params: ModelParams | None = None) -> None:
         params = ModelParams() if params is None else check_kind("params", params, ModelParams)
         paths = shards(check_path("path", path).absolute())
-        header = vet_model(paths, with_weights=not params.vocab_only)
+        header = validate_model(paths, with_weights=not params.vocab_only)
         self._adopt(_load(paths[0], params), paths[0], header, params)
 
     @classmethod
@@ -48,13 +50,14 @@ class Model(Tokenizer):
         if not llama.model:
             raise ClosedError("this Llama is closed; wrap one that is open")
         paths = shards(Path(llama.model_path).absolute())
-        header = vet_model(paths, with_weights=False)
+        header = validate_model(paths, with_weights=False)
         # Its clean-up moves behind our pointer, and it gets a reference to that pointer instead.
         clean_up = llama._model._exit_stack.pop_all()
         pointer = Pointer(llama.model, lambda _: clean_up.close())
         llama._model._exit_stack.callback([pointer].clear)
         given = llama.model_params
         params = ModelParams(n_gpu_layers=max(given.n_gpu_layers, -1), vocab_only=given.vocab_only)
+        fork.forbid()  # It may have computed already.
         model = cls.__new__(cls)
         model._adopt(pointer, paths[0], header, params)
         return model
@@ -91,9 +94,7 @@ class Model(Tokenizer):
 
     @property
     def uses_gpu(self) -> bool:
-        names = self.params.devices
-        gpus = (device for device in hardware.devices() if device.kind.endswith("gpu"))
-        return self.params.n_gpu_layers != 0 and any(names is None or gpu.name in names for gpu in gpus)
+        return _uses_gpu(self.params)
 
     def check_weights(self) -> None:
         self.check_open()
@@ -108,7 +109,16 @@ class Model(Tokenizer):
         return f"Model({str(self.path)!r})"
 
 
+def _uses_gpu(params: ModelParams) -> bool:
+    names = params.devices
+    gpus = (device for device in devices() if device.kind.endswith("gpu"))
+    return params.n_gpu_layers != 0 and any(names is None or gpu.name in names for gpu in gpus)
+
+
 def _load(path: Path, params: ModelParams) -> Pointer:
+    if not params.vocab_only and _uses_gpu(params):
+        fork.check()
+        fork.forbid()
     settings = llama_cpp.llama_model_default_params()
     settings.n_gpu_layers = params.n_gpu_layers
     settings.split_mode = _SPLIT_MODES[params.split_mode]
@@ -116,7 +126,7 @@ def _load(path: Path, params: ModelParams) -> Pointer:
     settings.vocab_only = params.vocab_only
     if not params.use_mmap or params.use_mlock:  # Otherwise llama.cpp maps the file where that helps.
         settings.load_mode = _LOAD_MODES[params.use_mmap, params.use_mlock]
-    targets = hardware.offload_targets(tuple(params.devices or ()))
+    targets = offload_targets(tuple(params.devices or ()))
     device_list = (ctypes.c_void_p * (len(targets) + 1))(*targets)
     if params.devices is not None:
         settings.devices = ctypes.addressof(device_list)
@@ -133,14 +143,14 @@ def _load(path: Path, params: ModelParams) -> Pointer:
         return not cancellations and not interrupted.is_set()
 
     settings.progress_callback = llama_cpp.llama_progress_callback(report)
-    with native.long_call() as interrupted:
+    with library.long_call() as interrupted:
         address = llama_cpp.llama_model_load_from_file(os.fsencode(path), settings)
         pointer = Pointer(address, llama_cpp.llama_model_free, settings.tensor_split) if address else None
     if cancellations:
         raise cancellations[0]
     if pointer is None:
         raise ModelError(
-            f"llama.cpp cannot load this model ({native.failure_reason()}); "
+            f"llama.cpp cannot load this model ({library.failure_reason()}); "
             "download it again, or upgrade llama-cpp-python if the model is new",
             path=str(path),
         )

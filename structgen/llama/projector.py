@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import math
 import os
-import threading
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,20 +15,20 @@ from llama_cpp import mtmd_cpp
 from numpy.typing import NDArray
 
 from structgen.errors import BatchError, ImageError, ModelError, OptionError
-from structgen.llama import native
 from structgen.llama.checks import MAX_POSITION, check_integer, check_kind, check_path
 from structgen.llama.context import Context
-from structgen.llama.handles import Pointer, Resource
+from structgen.llama.files.validation import validate_projector
 from structgen.llama.hardware import usable_cores
 from structgen.llama.images import Image, ImageSource, read_image
 from structgen.llama.model import Model
+from structgen.llama.native import fork, library
+from structgen.llama.native.handles import Pointer, Resource
 from structgen.llama.params import MAX_THREADS
-from structgen.llama.vetting import vet_projector
 
 _MAX_ASPECT_RATIO = 100
 """Scaling a thinner image leaves it no pixels, so it gets a margin."""
 
-mtmd_cpp.mtmd_helper_log_set(native.LOG_CALLBACK, ctypes.c_void_p())
+mtmd_cpp.mtmd_helper_log_set(library.LOG_CALLBACK, ctypes.c_void_p())
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +65,7 @@ class Projector(Resource):
         check_kind("model", model, Model).check_weights()
         self.model = model
         self.path = check_path("a projector's path", path)
-        self._lock = threading.Lock()  # mtmd has one buffer for its output.
+        self._lock = fork.lock()  # mtmd has one buffer for its output.
         settings = mtmd_cpp.mtmd_context_params_default()
         settings.use_gpu = model.uses_gpu
         settings.print_timings = settings.warmup = False
@@ -75,13 +74,13 @@ class Projector(Resource):
         )
         if max_tokens is not None:
             settings.image_max_tokens = check_integer("max_tokens", max_tokens, 1, 1 << 16)
-        vet_projector(self.path)
+        validate_projector(self.path)
         owner = model.pointer
-        with native.long_call():
+        with library.long_call():
             address = mtmd_cpp.mtmd_init_from_file(os.fsencode(self.path), owner, settings)
             if not address:
                 raise ModelError(
-                    f"llama.cpp cannot load this projector ({native.failure_reason()}); "
+                    f"llama.cpp cannot load this projector ({library.failure_reason()}); "
                     "check that it is whole and was made for this model",
                     path=str(self.path),
                 )
@@ -101,10 +100,10 @@ class Projector(Resource):
             text=marker, text_len=len(marker), add_special=False, parse_special=True
         )
         owner: Any = Pointer(mtmd_cpp.mtmd_input_chunks_init(), mtmd_cpp.mtmd_input_chunks_free)
-        with native.long_call():
+        with library.long_call():
             bitmaps = (mtmd_cpp.mtmd_bitmap_p_ctypes * 1)(bitmap._as_parameter_)
             if mtmd_cpp.mtmd_tokenize(projector, owner, ctypes.pointer(text), bitmaps, 1):
-                raise ImageError(f"the model cannot take this image ({native.failure_reason()}); resize it")
+                raise ImageError(f"the model cannot take this image ({library.failure_reason()}); resize it")
         return [
             self._chunk(
                 Pointer(mtmd_cpp.mtmd_input_chunks_get(owner, index), None, owner),
@@ -117,10 +116,12 @@ class Projector(Resource):
         """Run the encoder: one row for each of the chunk's embeddings."""
         projector, source = self.pointer, self._source(chunk)
         shape = chunk.size, llama_cpp.llama_model_n_embd_inp(self.model.pointer)
-        with self._lock, native.long_call():
+        fork.check()
+        fork.forbid()
+        with self._lock, library.long_call():
             if mtmd_cpp.mtmd_encode_chunk(projector, source):
                 raise ImageError(
-                    f"the image cannot be encoded ({native.failure_reason()}); try a smaller one"
+                    f"the image cannot be encoded ({library.failure_reason()}); try a smaller one"
                 )
             output: Any = mtmd_cpp.mtmd_get_output_embd(projector)
             return np.ctypeslib.as_array(output, shape).copy()

@@ -12,7 +12,8 @@ import llama_cpp
 import numpy as np
 from numpy.typing import NDArray
 
-from structgen.llama.handles import Pointer
+from structgen.llama.native import fork
+from structgen.llama.native.handles import Pointer
 
 _TOKEN_DATA = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
 
@@ -27,7 +28,7 @@ class Candidates(NamedTuple):
 class NativeSampler:
     def __init__(self, pointer: Pointer) -> None:
         self._pointer: Any = pointer
-        self._lock = threading.Lock()
+        self._lock = fork.lock()
 
     def apply(self, candidates: Candidates) -> Candidates:
         data, _ = run(self._pointer, candidates, self._lock)
@@ -43,7 +44,7 @@ class NativeSampler:
                 llama_cpp.llama_sampler_accept(self._pointer, token)
 
 
-def run(sampler: Any, candidates: Candidates, lock: threading.Lock) -> tuple[NDArray[Any], int]:
+def run(sampler: Any, candidates: Candidates, lock: threading.RLock) -> tuple[NDArray[Any], int]:
     """The records that a sampler leaves of the candidates, and the index of the one that it selected."""
     if not len(candidates.ids):
         raise ValueError("llama.cpp's samplers assert that there is a candidate")

@@ -13,7 +13,8 @@ import llama_cpp
 
 from structgen.errors import ModelError, OptionError
 from structgen.llama.checks import INT32_MAX, check_choice, check_integer, check_items
-from structgen.llama.handles import Pointer, Resource
+from structgen.llama.native import fork
+from structgen.llama.native.handles import Pointer, Resource
 
 if TYPE_CHECKING:
     from structgen.matching import Vocabulary
@@ -26,6 +27,7 @@ _STRAY_BYTE = re.compile("([\udc80-\udcff])")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+@fork.renews_caches
 class Tokenizer(Resource):
     def __init__(self, pointer: Pointer) -> None:
         super().__init__(pointer)

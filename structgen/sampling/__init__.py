@@ -1,7 +1,7 @@
 """From logits to a token: the grammar's mask, then the stages in order, then a selector."""
 
 from structgen.sampling.grammar import GrammarStage
-from structgen.sampling.sampler import Sampler
+from structgen.sampling.sampler import Sampler, SamplerState
 from structgen.sampling.selectors import Greedy, Mirostat, MirostatV2, Softmax
 from structgen.sampling.stages import (
     DynamicTemperature,
@@ -14,7 +14,6 @@ from structgen.sampling.stages import (
     TopP,
     Typical,
 )
-from structgen.sampling.state import SamplerState
 
 __all__ = [
     "DynamicTemperature",

@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from structgen.errors import ModelError, OptionError
 from structgen.llama.samplers import Candidates
+from structgen.sampling.selectors import Selector
+from structgen.sampling.stages import Stage
 from structgen.sampling.steps import greedy, selector_step, stage_step
 
 if TYPE_CHECKING:
     from structgen.llama.model import Model
-    from structgen.sampling.sampler import Sampler
 
 _LARGEST = 1e30
 """Stands for infinity, with room to take differences."""
@@ -23,22 +24,30 @@ _NEGLIGIBLE = 1e4
 
 
 class Chain:
-    def __init__(self, sampler: Sampler, model: Model, seed: int) -> None:
-        self._sampler = sampler
+    def __init__(
+        self,
+        stages: Sequence[Stage],
+        selector: Selector,
+        min_keep: int,
+        is_greedy: bool,
+        model: Model,
+        seed: int,
+    ) -> None:
+        self._stages = stages
+        self._selector = selector
+        self._min_keep = min_keep
         self._model = model
         self._seed = seed
-        self._is_greedy = sampler.is_greedy
+        self._is_greedy = is_greedy
         self.restart_stages()
         self.restart_selector()
 
     def restart_stages(self) -> None:
         """Needed after tokens were taken back, as a penalty only catches up."""
-        self._steps = [
-            stage_step(stage, self._model, self._sampler.min_keep) for stage in self._sampler.stages
-        ]
+        self._steps = [stage_step(stage, self._model, self._min_keep) for stage in self._stages]
 
     def restart_selector(self) -> None:
-        self._select = selector_step(self._sampler.selector, self._model, self._seed)
+        self._select = selector_step(self._selector, self._model, self._seed)
 
     def masked(self, logits: ArrayLike, allowed: NDArray[np.intp] | None) -> Candidates:
         values = _check_logits(logits, self._model.n_vocab, "tokens in the vocabulary")
@@ -66,7 +75,7 @@ class Chain:
             return greedy(candidates)
         candidates = _finite(candidates, candidates, 1)
         for step in self._steps:
-            candidates = _finite(step(candidates, tokens), candidates, self._sampler.min_keep)
+            candidates = _finite(step(candidates, tokens), candidates, self._min_keep)
         # A forced token says nothing about surprise, and would only drive Mirostat's mu up.
         return self._select(candidates) if len(candidates.ids) > 1 else int(candidates.ids[0])
 

@@ -6,7 +6,6 @@ import llama_cpp
 
 from structgen.errors import OptionError
 from structgen.llama.hardware import usable_cores
-from structgen.llama.model import Model
 from structgen.llama.params import DEFAULT_N_CTX, ContextParams
 
 # `ggml_type`, of which llama-cpp-python names only some.
@@ -32,9 +31,11 @@ _PASSED_IF_GIVEN = (
 )
 
 
-def context_settings(model: Model, params: ContextParams) -> llama_cpp.llama_context_params:
+def context_settings(
+    params: ContextParams, n_ctx_train: int, uses_gpu: bool
+) -> llama_cpp.llama_context_params:
     settings: llama_cpp.llama_context_params = llama_cpp.llama_context_default_params()
-    trained = model.n_ctx_train or DEFAULT_N_CTX
+    trained = n_ctx_train or DEFAULT_N_CTX
     settings.n_ctx = min(DEFAULT_N_CTX, trained) if params.n_ctx is None else params.n_ctx or trained
     settings.n_batch = params.n_batch
     settings.n_ubatch = params.n_ubatch
@@ -60,17 +61,17 @@ def context_settings(model: Model, params: ContextParams) -> llama_cpp.llama_con
         settings.pooling_type = getattr(llama_cpp, f"LLAMA_POOLING_TYPE_{params.pooling_type.upper()}")
     settings.type_k = _CACHE_TYPES[params.type_k]
     settings.type_v = _CACHE_TYPES[params.type_v]
-    settings.flash_attn_type = _flash_attention(model, params.quantises_values or params.flash_attn)
+    settings.flash_attn_type = _flash_attention(uses_gpu, params.quantises_values or params.flash_attn)
     settings.offload_kqv = params.offload_kqv
     settings.kv_unified = params.kv_unified
     settings.embeddings = params.embeddings
     return settings
 
 
-def _flash_attention(model: Model, wanted: bool | None) -> int:
+def _flash_attention(uses_gpu: bool, wanted: bool | None) -> int:
     """On a CPU, flash attention decodes more slowly, so there it is off unless it is asked for."""
     if wanted:
         return llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED
-    if wanted is None and model.uses_gpu:
+    if wanted is None and uses_gpu:
         return llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO
     return llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED

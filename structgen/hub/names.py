@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 from structgen.errors import ModelError
 from structgen.hub import cache
-from structgen.hub.choosing import ModelFiles, choose_model, choose_projector, gguf_models
+from structgen.hub.selection import ModelFiles, choose_model, choose_projector, gguf_models
 from structgen.llama.checks import check_path
-from structgen.llama.metadata import shard_names, shards
+from structgen.llama.files.metadata import shard_names, shards
 
 if TYPE_CHECKING:
     from structgen.hub.repository import Repository

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from structgen.errors import ModelError
-from structgen.llama.metadata import Header, damaged, read_header
+from structgen.llama.files.metadata import Header, damaged, read_header
 
 _MAX_LAYERS = 512  # `LLAMA_MAX_LAYERS`
 _MAX_EXPERTS = 1024
@@ -37,7 +37,7 @@ _ROLES = {
 }
 
 
-def vet_role(path: Path, expected: str) -> Header:
+def validate_role(path: Path, expected: str) -> Header:
     """Read a header, and check that the file is a "model", an "mmproj" or an "adapter"."""
     header = read_header(path)
     is_projector = header.values.get("general.architecture") == "clip"
@@ -48,9 +48,9 @@ def vet_role(path: Path, expected: str) -> Header:
     return header
 
 
-def vet_model(paths: Sequence[Path], *, with_weights: bool) -> Header:
+def validate_model(paths: Sequence[Path], *, with_weights: bool) -> Header:
     """The header of a model, with the tensors of all its shards."""
-    first = vet_role(paths[0], "model")
+    first = validate_role(paths[0], "model")
     headers = [first, *map(read_header, paths[1:])]
     shapes = {name: shape for header in headers for name, shape in header.shapes.items()}
     for fault in _vocabulary_faults(first.values):
@@ -63,8 +63,8 @@ def vet_model(paths: Sequence[Path], *, with_weights: bool) -> Header:
     return replace(first, shapes=shapes)
 
 
-def vet_projector(path: Path) -> None:
-    header = vet_role(path, "mmproj")
+def validate_projector(path: Path) -> None:
+    header = validate_role(path, "mmproj")
     sizes = {}
     for name in _PROJECTOR_SIZES:
         if (key := f"clip.vision.{name}") in header.values:

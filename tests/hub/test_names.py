@@ -6,7 +6,7 @@ from huggingface_hub import constants, hf_hub_download
 
 from structgen import hub, llama
 from structgen.errors import ModelError, OptionError
-from structgen.hub.choosing import choose_model, choose_projector
+from structgen.hub.selection import choose_model, choose_projector
 from tests.hub.checkpoints import write_checkpoint
 from tests.llama import tiny
 

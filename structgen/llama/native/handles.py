@@ -5,14 +5,14 @@ So `close` never waits and never pulls memory from under another thread, and usi
 
 from __future__ import annotations
 
-import threading
 import weakref
 from collections.abc import Callable
 from typing import Any, NoReturn, Self
 
 from structgen.errors import ClosedError, OptionError
+from structgen.llama.native import fork
 
-_FAMILY_LOCK = threading.RLock()
+_FAMILY_LOCK = fork.lock()
 
 
 class Pointer:
@@ -30,7 +30,8 @@ class Pointer:
 
 
 def _release(free: Callable[[Any], object], address: Any, needs: list[object]) -> None:
-    free(address)
+    if not fork.is_refused():  # Freeing may wait for threads or a device that the child lacks.
+        free(address)
     needs.clear()
 
 

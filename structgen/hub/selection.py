@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from structgen.errors import ModelError
-from structgen.llama.metadata import shard_names, without_shard
+from structgen.llama.files.metadata import shard_names, without_shard
 
 _MODEL_PREFERENCE = ("Q4_K_M", "Q8_0", "Q5_K_M", "Q6_K", "Q4_K_S", "Q4_0", "F16", "BF16", "F32")
 _PROJECTOR_PREFERENCE = ("Q8_0", "F16", "BF16", "F32")

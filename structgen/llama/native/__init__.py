@@ -1,0 +1,1 @@
+"""The side that faces C: the library and its devices, who owns its memory, and its records."""
