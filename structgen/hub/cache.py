@@ -12,7 +12,7 @@ from pathlib import Path
 from structgen.errors import ModelError
 
 FORMAT_VERSION = 1
-"""Part of every path. It must grow whenever the same input would be converted to other bytes."""
+"""Part of every path. It must grow whenever the layout of an entry changes."""
 
 
 def cache_folder() -> Path:

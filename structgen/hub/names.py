@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from structgen.errors import ModelError
-from structgen.hub import cache
-from structgen.hub.selection import ModelFiles, choose_model, choose_projector, gguf_models
+from structgen.hub import cache, ollama
+from structgen.hub.selection import ModelFiles, choose_model, choose_projector, gguf_models, is_draft
 from structgen.llama.checks import check_path
 from structgen.llama.files.metadata import shard_names, shards
 
@@ -36,7 +36,8 @@ _SETTINGS = (
 
 
 def resolve(name: str | os.PathLike[str], *, mmproj: str | os.PathLike[str] | None = None) -> ModelFiles:
-    """The files of a GGUF file, a `folder[:quantisation]` or an `org/repo[@revision][:quantisation]`.
+    """The files of a GGUF file, a `folder[:quantisation]`, an `org/repo[@revision][:quantisation]`,
+    or an `[ollama:]model[:tag]` that Ollama has pulled.
 
     Whatever is needed is downloaded and converted. `mmproj` replaces the projector that would be found.
     """
@@ -58,6 +59,10 @@ def _from_path(path: Path) -> ModelFiles:
 
 
 def _from_name(name: str | os.PathLike[str]) -> ModelFiles:
+    if isinstance(name, str) and name.startswith(ollama.PREFIX):
+        if files := ollama.pulled_model(name.removeprefix(ollama.PREFIX)):
+            return files
+        raise ModelError("Ollama has not pulled this model; pull it, or set OLLAMA_MODELS", path=name)
     if isinstance(name, str):
         prefix, _, wanted = name.rpartition(":")
         if prefix and (folder := check_path("a folder", prefix).absolute()).is_dir():
@@ -65,19 +70,23 @@ def _from_name(name: str | os.PathLike[str]) -> ModelFiles:
         # A mistyped path of a file is not worth a request.
         if (match := _REPOSITORY.fullmatch(name)) and not match["id"].endswith(".gguf"):
             return _from_repository(match["id"], match["revision"], match["wanted"])
+        if files := ollama.pulled_model(name):
+            return files
     raise ModelError(
         "there is no such model; give the path of a GGUF file or of a folder, "
-        f"or a Hugging Face repository such as {DEFAULT_MODEL}",
+        f"a model that Ollama has pulled, or a Hugging Face repository such as {DEFAULT_MODEL}",
         path=str(name),
     )
 
 
 def _from_folder(folder: Path, wanted: str | None) -> ModelFiles:
     names = [path.name for path in folder.iterdir() if path.is_file()]
+    if gguf_models(names) or not any(map(_is_weights, names)):
+        names += [path.relative_to(folder).as_posix() for path in folder.glob("*/*.gguf")]
     if gguf_models(names):
-        projector = choose_projector(names)
-        model = folder / choose_model(names, wanted, str(folder))
-        return ModelFiles(shards(model)[0], folder / projector if projector else None)
+        model = choose_model(names, wanted, str(folder))
+        projector = choose_projector(names, model)
+        return ModelFiles(shards(folder / model)[0], folder / projector if projector else None)
     _check_convertible(names, wanted, str(folder))
     folder = folder.resolve()
     inputs = {name: (folder / name).stat() for name in names if name in _SETTINGS or _is_weights(name)}
@@ -91,7 +100,8 @@ def _from_folder(folder: Path, wanted: str | None) -> ModelFiles:
 
 def _from_repository(repository_id: str, revision: str | None, wanted: str | None) -> ModelFiles:
     entry = cache.entry(repository_id, repository_id, revision, wanted)
-    if files := _cached(entry):
+    files = _cached(entry)
+    if files and (is_draft(wanted or "") or not is_draft(files.model.name)):
         return files
     from structgen.hub.repository import Repository
 
@@ -99,7 +109,7 @@ def _from_repository(repository_id: str, revision: str | None, wanted: str | Non
     if gguf_models(repository.names):
         model = choose_model(repository.names, wanted, repository_id)
         with cache.locked(entry):
-            return _cached(entry) or _download_gguf(repository, model, entry)
+            return _download_gguf(repository, model, entry)
     _check_convertible(repository.names, wanted, repository_id)
     with cache.locked(entry):
         return _cached(entry) or _convert(_download_checkpoint(repository), repository_id, entry)
@@ -107,7 +117,7 @@ def _from_repository(repository_id: str, revision: str | None, wanted: str | Non
 
 def _download_gguf(repository: Repository, model: str, entry: Path) -> ModelFiles:
     first, *_ = [repository.download(name) for name in shard_names(model)]
-    projector_name = choose_projector(repository.names)
+    projector_name = choose_projector(repository.names, model)
     projector = repository.download(projector_name) if projector_name else None
     with cache.publishing(entry / _DOWNLOADED) as partial:
         partial.write_text(json.dumps({"model": str(first), "projector": projector and str(projector)}))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from huggingface_hub import HfApi, constants, errors, try_to_load_from_cache
+from huggingface_hub import HfApi, constants, errors, scan_cache_dir
 
 from structgen.errors import ModelError
+from structgen.hub.selection import gguf_models
 
 _LISTING_SECONDS = 30
 
@@ -23,13 +24,15 @@ class Repository:
             self._snapshot = _snapshot_on_disk(repository_id, revision)
             if self._snapshot is None:
                 raise self._explain(error, "the list of files") from error
-            self.names = [path.name for path in self._snapshot.iterdir()]
+            self.names = _names(self._snapshot)
         else:
             self._commit = info.sha or revision
             self.names = [sibling.rfilename for sibling in info.siblings or ()]
 
     def download(self, name: str) -> Path:
         if self._snapshot is not None:
+            if name not in self.names:
+                raise ModelError(f"{name} has not been downloaded; try again with a connection", path=self.id)
             return self._snapshot / name
         try:
             return Path(self._api.hf_hub_download(self.id, name, revision=self._commit)).absolute()
@@ -59,11 +62,28 @@ class Repository:
 
 
 def _snapshot_on_disk(repository_id: str, revision: str | None) -> Path | None:
-    """Safetensors weights that another program has downloaded, and that can be converted offline."""
+    """A model that another program has downloaded. With no revision: main's, or else the latest."""
     try:
-        found = try_to_load_from_cache(repository_id, "tokenizer_config.json", revision=revision)
-    except (OSError, ValueError):
+        repositories = scan_cache_dir(constants.HF_HUB_CACHE).repos
+    except (OSError, ValueError, errors.CacheNotFound):
         return None
-    if isinstance(found, str) and any(Path(found).parent.glob("*.safetensors")):
-        return Path(found).parent
-    return None
+    snapshots = [
+        snapshot
+        for repository in repositories
+        if (repository.repo_type, repository.repo_id) == ("model", repository_id)
+        for snapshot in repository.revisions
+        if revision in (None, snapshot.commit_hash, *snapshot.refs) and _has_model(snapshot.snapshot_path)
+    ]
+    best = max(snapshots, key=lambda each: ("main" in each.refs, each.last_modified), default=None)
+    return None if best is None else best.snapshot_path
+
+
+def _has_model(snapshot: Path) -> bool:
+    names = _names(snapshot)
+    return bool(gguf_models(names)) or (
+        "tokenizer_config.json" in names and any(snapshot.glob("*.safetensors"))
+    )
+
+
+def _names(snapshot: Path) -> list[str]:
+    return [path.relative_to(snapshot).as_posix() for path in snapshot.rglob("*") if path.is_file()]

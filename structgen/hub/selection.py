@@ -12,6 +12,11 @@ from structgen.llama.files.metadata import shard_names, without_shard
 
 _MODEL_PREFERENCE = ("Q4_K_M", "Q8_0", "Q5_K_M", "Q6_K", "Q4_K_S", "Q4_0", "F16", "BF16", "F32")
 _PROJECTOR_PREFERENCE = ("Q8_0", "F16", "BF16", "F32")
+_DRAFT_MARKERS = ("mtp-", "dflash-", "eagle3-", "dspark-")
+"""In lower case, as llama.cpp has them. `MTP-` names a whole model that includes its draft layers."""
+_RECIPES = ("UD", "i1")
+"""Quantisers' own variants, as in `UD-Q4_K_M`."""
+_QUANTISATION = re.compile(r"(?<![a-z0-9])(?:[it]?q|b?f|mxfp|nvfp)(\d+)(?:_[a-z0-9]{1,3})*(?![a-z0-9])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,9 +31,14 @@ def gguf_models(names: Collection[str]) -> list[str]:
     """One name for each language model among `names`: the whole file, else its first shard."""
     models: dict[str, str] = {}
     for name in sorted(names, key=len):
-        if _is_gguf(name) and not _has_word(name, "mmproj") and not _is_importance_matrix(name):
+        if _is_gguf(name) and not (_is_projector(name) or _is_importance_matrix(name) or is_draft(name)):
             models.setdefault(without_shard(name), shard_names(name)[0])
     return sorted(models.values())
+
+
+def is_draft(name: str) -> bool:
+    """Whether a file holds the layers that draft tokens for another model. They cannot run alone."""
+    return any(marker in PurePosixPath(name).name for marker in _DRAFT_MARKERS)
 
 
 def choose_model(names: Collection[str], wanted: str | None, place: str) -> str:
@@ -36,9 +46,11 @@ def choose_model(names: Collection[str], wanted: str | None, place: str) -> str:
     models = gguf_models(names)
     if wanted is None:
         matches = _preferred(models, _MODEL_PREFERENCE)
+    elif wanted in names and _is_gguf(wanted):
+        matches = shard_names(wanted)[:1]
     else:
         exact = [name for name in models if without_shard(name) == without_shard(wanted)]
-        matches = exact or [name for name in models if _has_word(name, wanted)]
+        matches = exact or _matching(models, wanted)
     if len(matches) == 1:
         return matches[0]
     problem = "several GGUF files fit" if matches else f"no GGUF file fits {wanted!r}"
@@ -48,20 +60,47 @@ def choose_model(names: Collection[str], wanted: str | None, place: str) -> str:
     )
 
 
-def choose_projector(names: Collection[str]) -> str | None:
-    projectors = sorted(name for name in names if _is_gguf(name) and _has_word(name, "mmproj"))
-    return next(iter(_preferred(projectors, _PROJECTOR_PREFERENCE)), None)
+def choose_projector(names: Collection[str], model: str) -> str | None:
+    """The projector of `model`: in its folder or the nearest above, and closest to it in name and bits."""
+    models = [model, *gguf_models(names)]
+
+    def kinship(projector: str, model: str) -> int:
+        words = _words(projector)
+        is_above = PurePosixPath(projector).parent in PurePosixPath(model).parents
+        return len(words & _words(model)) if is_above else -1
+
+    def rank(projector: str) -> tuple[int, int, int]:
+        depth = len(PurePosixPath(projector).parts)
+        return -depth, -kinship(projector, model), abs(_bits(projector) - _bits(model))
+
+    own = [
+        name
+        for name in sorted(names)
+        if _is_gguf(name) and _is_projector(name)
+        if 0 <= kinship(name, model) == max(kinship(name, other) for other in models)
+    ]
+    best = min(map(rank, own), default=None)
+    return next(iter(_preferred([name for name in own if rank(name) == best], _PROJECTOR_PREFERENCE)), None)
 
 
 def _preferred(names: list[str], preference: tuple[str, ...]) -> list[str]:
-    for quantisation in preference:
-        if matches := [name for name in names if _has_word(name, quantisation)]:
-            return matches
-    return names
+    return next(filter(None, (_matching(names, quantisation) for quantisation in preference)), names)
+
+
+def _matching(names: list[str], word: str) -> list[str]:
+    """A file's name counts before its folder's, and a plain quantisation before a variant of it."""
+    matches = [name for name in names if _has_word(PurePosixPath(name).name, word)]
+    matches = matches or [name for name in names if _has_word(name, word)]
+    plain = [name for name in matches if not any(_has_word(name, f"{each}-{word}") for each in _RECIPES)]
+    return plain or matches
 
 
 def _is_gguf(name: str) -> bool:
     return name.lower().endswith(".gguf") and not PurePosixPath(name).name.startswith(".")
+
+
+def _is_projector(name: str) -> bool:
+    return _has_word(PurePosixPath(name).name, "mmproj")
 
 
 def _is_importance_matrix(name: str) -> bool:
@@ -69,7 +108,17 @@ def _is_importance_matrix(name: str) -> bool:
     return re.search(r"(^|/)imatrix[^/]*$|imatrix\.gguf$", name.lower()) is not None
 
 
-def _has_word(name: str, word: str) -> bool:
-    """Whether `word` stands alone in the file's name: F16 is not in BF16, nor Q4_K in Q4_K_M."""
+def _has_word(text: str, word: str) -> bool:
+    """Whether `word` stands alone: F16 is not in BF16, nor Q4_K in Q4_K_M."""
     pattern = rf"(?<![a-z0-9]){re.escape(word)}(?![a-z0-9]|_[a-z0-9]{{1,2}}(?![a-z0-9]))"
-    return re.search(pattern, PurePosixPath(name).name, re.IGNORECASE) is not None
+    return re.search(pattern, text, re.IGNORECASE) is not None
+
+
+def _words(name: str) -> set[str]:
+    """What tells one model from another in a file's name."""
+    stem = PurePosixPath(without_shard(name)).stem.lower()
+    return set(re.findall(r"[a-z0-9]+", _QUANTISATION.sub("", stem))) - {"model"}
+
+
+def _bits(name: str) -> int:
+    return int([0, *_QUANTISATION.findall(name.lower())][-1])

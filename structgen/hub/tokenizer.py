@@ -14,6 +14,8 @@ from structgen.hub.checkpoint import read_settings
 
 _CONTRACTIONS_AND_WORDS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+"
 _MARKS_AND_SPACES = r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+_CONTROL_TOKEN = re.compile(r"<\|.*\|>|<｜.*｜>|<unused.*>|<pad>|<mask>|<2mass>|\[@BOS@\]")
+"""Added tokens that llama.cpp's converter takes for control tokens, even without the `special` flag."""
 
 # llama.cpp does not read the patterns that cut text into words; it knows them by name.
 _SPLITTERS = {
@@ -98,7 +100,7 @@ def _tokens(tokenizer: dict[str, Any], size: int, is_sentencepiece: bool) -> tup
         text = added["content"]
         if text == tokenizer["model"].get("unk_token"):
             known[added["id"]] = text, TokenType.UNKNOWN
-        elif added["special"]:
+        elif added["special"] or _CONTROL_TOKEN.fullmatch(text):
             known[added["id"]] = text, TokenType.CONTROL
         else:
             known[added["id"]] = text.replace("▁", " ") if is_sentencepiece else text, TokenType.USER_DEFINED

@@ -23,6 +23,7 @@ def only_for(address):
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("STRUCTGEN_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path / "ollama"))
     return tmp_path / "cache"
 
 

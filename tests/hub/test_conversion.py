@@ -153,3 +153,12 @@ def test_a_damaged_checkpoint_is_named(cache, tmp_path, name, damage, message):
     with pytest.raises(ModelError, match=message):
         hub.resolve(path.parent)
     assert not list(cache.rglob("*.gguf*"))
+
+
+def test_control_tokens_are_known_without_their_flag(real_tokenizer, cache, tmp_path):
+    tokenizer = json.loads(real_tokenizer.read_bytes())
+    for added in tokenizer["added_tokens"]:
+        added["special"] = False
+    folder = write_checkpoint(tmp_path / "model", tokenizer=tokenizer)
+    with llama.Model(hub.resolve(folder).model) as model:
+        assert len(model.tokenize("<|im_start|>")) > 1 == len(model.tokenize("<repo_name>"))

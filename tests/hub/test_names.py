@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from structgen import hub, llama
 from structgen.errors import ModelError, OptionError
 from structgen.hub.selection import choose_model, choose_projector
 from tests.hub.checkpoints import write_checkpoint
+from tests.hub.mock_hub import COMMIT
 from tests.llama import tiny
 
 NAMES = [
@@ -57,8 +59,65 @@ def test_a_missing_or_ambiguous_quantisation_lists_the_choices():
         choose_model(["a.gguf", "b.gguf"], None, "folder")
 
 
-def test_the_projector_is_found():
-    assert (choose_projector(NAMES), choose_projector(["m.gguf"])) == ("mmproj-m-Q8_0.gguf", None)
+@pytest.mark.parametrize(
+    ("names", "wanted"),
+    [
+        ("m-Q8_0.gguf mtp-m-Q4_K_M.gguf eagle3-m-Q4_K_M.gguf", None),
+        ("m-MTP-Q4_K_M.gguf m-MTP-Q8_0.gguf", None),
+        ("mtp-m-Q8_0.gguf m-Q8_0.gguf", "mtp-m-Q8_0.gguf"),
+        ("Q5_K_M/m-00001-of-00002.gguf Q8_0/m-00001-of-00002.gguf", "q5_k_m"),
+        ("Q4_K_M/m.gguf F16/m.gguf", None),
+        ("m-Q4_K_M.gguf m-UD-Q4_K_M.gguf", None),
+        ("m-Q4_K_M.gguf m-UD-Q4_K_M.gguf", "Q4_K_M"),
+        ("m-UD-Q4_K_M.gguf m-Q4_K_M.gguf", "UD-Q4_K_M"),
+        ("m-UD-Q4_K_M.gguf m-Q8_0.gguf", None),
+    ],
+)
+def test_the_first_of_these_files_is_the_model(names, wanted):
+    assert choose_model(sorted(names.split()), wanted, "org/repo") == names.split()[0]
+
+
+@pytest.mark.parametrize(
+    ("model", "others", "projector"),
+    [
+        ("m-Q4_K_M.gguf", "mmproj-m-f16.gguf", "mmproj-m-Q8_0.gguf"),
+        ("m-F16.gguf", "mmproj-m-Q8_0.gguf mmproj-m-bf16.gguf", "mmproj-m-f16.gguf"),
+        ("Q8_0/m-Q8_0.gguf", "other/mmproj-Q8_0.gguf", "mmproj-F16.gguf"),
+        ("4b/m-Q8_0.gguf", "mmproj-Q8_0.gguf 2b/mmproj-Q8_0.gguf", "4b/mmproj-F16.gguf"),
+        ("m-4b-Q8_0.gguf", "m-2b-Q8_0.gguf mmproj-m-2b-Q8_0.gguf", "mmproj-m-4b-f16.gguf"),
+        ("text-Q8_0.gguf", "vision-Q8_0.gguf mmproj-vision-Q8_0.gguf", None),
+        ("m.gguf", "", None),
+    ],
+)
+def test_a_projector_is_paired_with_its_model(model, others, projector):
+    assert choose_projector([model, *others.split(), projector or "README.md"], model) == projector
+
+
+def test_a_local_quantisation_may_be_a_folder(tmp_path):
+    for name in ("Q8_0", "Q4_0"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "m.gguf").touch()
+    assert hub.resolve(f"{tmp_path}:Q4_0").model == tmp_path / "Q4_0/m.gguf"
+
+
+def test_a_draft_model_that_was_once_chosen_is_replaced(mock_hub, gguf_repository, cache, tmp_path):
+    files = hub.resolve(gguf_repository)
+    (draft := tmp_path / "mtp-tiny-Q4_K_M.gguf").touch()
+    next(cache.rglob("downloaded.json")).write_text(json.dumps({"model": str(draft), "projector": None}))
+    assert hub.resolve(gguf_repository) == files
+
+
+@pytest.mark.parametrize("revision", ["main", COMMIT])
+def test_a_gguf_file_that_is_already_on_disk_is_found_offline(gguf_repository, monkeypatch, revision):
+    shards = [f"Q8_0/tiny-Q8_0-0000{number}-of-00002.gguf" for number in (1, 2)]
+    first, second = (Path(hf_hub_download(gguf_repository, name, revision=revision)) for name in shards)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert hub.resolve(gguf_repository) == hub.ModelFiles(first)
+    with pytest.raises(ModelError, match="HF_HUB_OFFLINE"):
+        hub.resolve(f"{gguf_repository}@v1")
+    second.unlink()
+    with pytest.raises(ModelError, match=r"00002\.gguf has not been downloaded"):
+        hub.resolve(f"{gguf_repository}:Q8_0")
 
 
 def test_local_files_and_folders(tmp_path, monkeypatch, mock_hub):
