@@ -27,6 +27,7 @@ from structgen.llama.params import MAX_THREADS
 
 _MAX_ASPECT_RATIO = 100
 """Scaling a thinner image leaves it no pixels, so it gets a margin."""
+_LEAST_SHRINKING = 0.9
 
 mtmd_cpp.mtmd_helper_log_set(library.LOG_CALLBACK, ctypes.c_void_p())
 
@@ -112,6 +113,22 @@ class Projector(Resource):
             for index in range(mtmd_cpp.mtmd_input_chunks_size(owner))
         ]
 
+    def fitting_chunks(self, image: ImageSource, context: Context) -> list[TokenChunk | ImageChunk]:
+        """`chunks`, of the image scaled down as far as the context needs to see each part in one pass."""
+        picture = read_image(image)
+        while True:
+            chunks = self.chunks(picture)
+            sizes = (c.size for c in chunks if isinstance(c, ImageChunk) and self._needs_one_pass(c))
+            excess = max(sizes, default=0) / context.n_ubatch
+            if excess <= 1 or max(picture.width, picture.height) == 1:
+                return chunks
+            scale = min(excess**-0.5, _LEAST_SHRINKING)
+            size = max(1, int(picture.width * scale)), max(1, int(picture.height * scale))
+            picture = read_image(picture.to_pillow().resize(size))
+
+    def _needs_one_pass(self, chunk: ImageChunk) -> bool:
+        return bool(mtmd_cpp.mtmd_decode_use_non_causal(self.pointer, self._source(chunk)))
+
     def embed(self, chunk: ImageChunk) -> NDArray[np.float32]:
         """Run the encoder: one row for each of the chunk's embeddings."""
         projector, source = self.pointer, self._source(chunk)
@@ -138,7 +155,7 @@ class Projector(Resource):
             )
         sequence = context.check_sequence(sequence)
         position = check_integer("position", position, 0, MAX_POSITION - chunk.positions)
-        if mtmd_cpp.mtmd_decode_use_non_causal(projector, source) and chunk.size > context.n_ubatch:
+        if self._needs_one_pass(chunk) and chunk.size > context.n_ubatch:
             raise BatchError(
                 f"this model sees an image in one pass; raise n_batch and n_ubatch to {chunk.size:,}"
             )

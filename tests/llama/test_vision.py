@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -127,3 +128,14 @@ def test_images_come_as_people_see_them():
 def test_an_unreadable_image_is_explained(source, message):
     with pytest.raises(ImageError, match=message):
         read_image(source)
+
+
+def test_an_image_that_one_pass_cannot_hold_is_scaled_down(projector, monkeypatch):
+    """This projector's tiles are all of one size, so it stands in for one whose size follows the image."""
+    tile, context = tiles(projector, sign("A"))[0], open_context(projector.model, n_ubatch=128)
+    monkeypatch.setattr(
+        projector, "chunks", lambda image: [replace(tile, size=image.width * image.height // 200)]
+    )
+    assert projector.fitting_chunks(sign("A"), context)[0].size == 600
+    monkeypatch.setattr("llama_cpp.mtmd_cpp.mtmd_decode_use_non_causal", lambda *_: True)
+    assert 100 < projector.fitting_chunks(sign("A"), context)[0].size <= 128
