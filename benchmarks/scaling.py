@@ -13,7 +13,7 @@ from collections.abc import Callable
 import numpy as np
 
 import structgen
-from structgen.generation.grounding.narrowing import ground
+from structgen.generation.grounding.narrowing import narrow
 
 
 def first_mask(model: structgen.LanguageModel, fields: int) -> None:
@@ -31,7 +31,7 @@ def output(model: structgen.LanguageModel, items: int) -> None:
 def source(_: structgen.LanguageModel, words: int) -> None:
     grammar = structgen.compile(structgen.Verbatim)
     text = " ".join(f"w{number % 9973:04}" for number in range(words))
-    assert ground(grammar.rules, grammar.verbatim, text, grammar.limits).matches('"w0007 w0008"')
+    assert narrow(grammar, text).matches('"w0007 w0008"')
 
 
 def peak_memory(model: structgen.LanguageModel, calls: range) -> int:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, Unpack, overload
 
 from structgen.errors import ClosedError, OptionError, StructgenError, TruncationWarning
 from structgen.generation.arguments import Call, Keywords
-from structgen.generation.model import FinishedJob, Job, LanguageModel
+from structgen.generation.model import FinishedJob, Job, LanguageModel, finish
 from structgen.generation.request import Prompt, PromptLike
 from structgen.generation.result import Result
 
@@ -26,7 +26,7 @@ def generate(target: type[T], prompt: PromptLike, **options: Unpack[Keywords]) -
 def generate(target: Any, prompt: PromptLike, **options: Unpack[Keywords]) -> Any: ...
 def generate(target: Any, prompt: PromptLike, **options: Unpack[Keywords]) -> Any:
     """A valid value of `target`: a type, a JSON Schema, a `Grammar`, or functions to choose a call of."""
-    return deliver(_finish(start(target, prompt, options))).value
+    return deliver(finish(start(target, prompt, options))).value
 
 
 @overload
@@ -35,7 +35,7 @@ def complete(target: type[T], prompt: PromptLike, **options: Unpack[Keywords]) -
 def complete(target: Any, prompt: PromptLike, **options: Unpack[Keywords]) -> Result[Any]: ...
 def complete(target: Any, prompt: PromptLike, **options: Unpack[Keywords]) -> Result[Any]:
     """Like `generate`, with the text, the usage, and each field's confidence and span."""
-    return deliver(_finish(start(target, prompt, options)))
+    return deliver(finish(start(target, prompt, options)))
 
 
 @overload
@@ -84,20 +84,13 @@ def deliver(result: Result[Any]) -> Result[Any]:
     return result
 
 
-def _finish(job: Job) -> Result[Any]:
-    try:
-        while job.result is None:
-            job.advance()
-        return job.result
-    finally:
-        job.cancel()
-
-
 def _results(call: Call, model: LanguageModel, prompts: Iterator[PromptLike]) -> Iterator[Result[Any]]:
     jobs: deque[Job] = deque()
     unreadable: Exception | None = None
     try:
         while True:
+            for job in jobs:
+                job.poll()
             running = sum(job.result is None for job in jobs)
             room = min(model.width - running, _READ_AHEAD * model.width - len(jobs))
             try:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from structgen import hub
+from structgen.generation.driver.model import DrivenModel
 from structgen.generation.model import LanguageModel
 
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ _interceptors: list[Loader] = []
 _kept: OrderedDict[tuple[str | int, Loader | None], tuple[LanguageModel, object]] = OrderedDict()
 """By name, or by the identity of the user's weights, which are held so that it stays theirs."""
 _lock = threading.RLock()
+if hasattr(os, "register_at_fork"):  # A thread that is loading a model does not exist in a forked child.
+    os.register_at_fork(after_in_child=lambda: globals().update(_lock=threading.RLock()))
 
 
 def load(model: str | os.PathLike[str] | Any = None, **parameters: Any) -> LanguageModel:
@@ -35,21 +38,21 @@ def load(model: str | os.PathLike[str] | Any = None, **parameters: Any) -> Langu
     """
     model = default_name() if model is None else model
     if not isinstance(model, str | os.PathLike):
-        from structgen.generation.backends.local.backend import LocalModel
+        from structgen.generation.backends.local.backend import LocalBackend
 
-        return LocalModel.share(model, parameters)
+        return DrivenModel(LocalBackend.share(model, parameters))
     return (_interceptors[-1] if _interceptors else load_directly)(os.fspath(model), parameters)
 
 
 def load_directly(name: str, parameters: Mapping[str, Any]) -> LanguageModel:
     """`load`, past any interceptor."""
     if is_url(name):
-        from structgen.generation.backends.llama_server.backend import ServerModel
+        from structgen.generation.backends.llama_server.backend import LlamaServer
 
-        return ServerModel(name, **parameters)
-    from structgen.generation.backends.local.backend import LocalModel
+        return DrivenModel(LlamaServer(name, **parameters))
+    from structgen.generation.backends.local.backend import LocalBackend
 
-    return LocalModel.open(name, parameters)
+    return DrivenModel(LocalBackend.open(name, parameters))
 
 
 def load_vocabulary(model: str | os.PathLike[str]) -> Vocabulary:

@@ -1,4 +1,4 @@
-"""What the calls need of a model, be it local, on a server, recorded or fake."""
+"""What the public calls need of a model. The driver implements it, and so does a recording above that."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from structgen.errors import ClosedError, ModelError
-from structgen.generation.prompt.messages import build_messages
+from structgen.generation.prompt.messages import as_text, build_messages, shown_examples
 from structgen.generation.request import Request
 from structgen.generation.result import Result
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Job(ABC):
-    """A request under way. Whoever waits for it calls `advance` until it has a result."""
+    """A request under way. Its caller calls `advance` until it has a result, and so runs its validators."""
 
     result: Result[Any] | None = None
     """Set once, at the end. A failure is a result with an error."""
@@ -28,11 +28,14 @@ class Job(ABC):
 
     @abstractmethod
     def advance(self) -> None:
-        """Work, or wait, for a short while. Any thread may call it."""
+        """Work, or wait, for a short while."""
+
+    def poll(self) -> None:  # noqa: B027
+        """Act on what the model has done for this job while another one was advanced."""
 
     @abstractmethod
     def cancel(self) -> None:
-        """Give up the job if it has not ended, without blocking."""
+        """Give up the job if it has not ended, without blocking. Any thread may call it."""
 
 
 class FinishedJob(Job):
@@ -44,6 +47,15 @@ class FinishedJob(Job):
 
     def cancel(self) -> None:
         return
+
+
+def finish(job: Job) -> Result[Any]:
+    try:
+        while job.result is None:
+            job.advance()
+        return job.result
+    finally:
+        job.cancel()
 
 
 class LanguageModel(ABC):
@@ -63,7 +75,7 @@ class LanguageModel(ABC):
 
     def render(self, request: Request) -> str:
         """The prompt as the model would read it."""
-        return "\n\n".join(f"[{role}]\n{content}" for role, content in build_messages(request))
+        return as_text(build_messages(request, shown_examples(request)))
 
     @property
     def llama(self) -> Model:

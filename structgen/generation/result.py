@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from structgen.errors import StructgenError
 
@@ -34,9 +34,21 @@ class Usage:
         return Usage(**dict(zip(self.__slots__, totals, strict=True)))
 
 
-class Alternative(NamedTuple):
+class _Pair(NamedTuple):
     value: Any
     probability: float
+
+
+class Alternative(_Pair):
+    """A pair of a value and its share among the allowed values, after the policy's adjustments."""
+
+    raw_probability: float | None = None
+    """What the model gave its text, out of all that it could have written."""
+
+    def __new__(cls, value: Any, probability: float, raw_probability: float | None = None) -> Self:
+        alternative = super().__new__(cls, value, probability)
+        alternative.raw_probability = raw_probability
+        return alternative
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +61,8 @@ class Field:
     """For an enum, a boolean or a nullable: the values that were weighed, likeliest first."""
     span: tuple[int, int] | None = None
     """For a verbatim string: `source[start:end]` is the value."""
+    raw_probability: float | None = field(default=None, kw_only=True)
+    """What the model gave the value's text, before the grammar's mask and the policy's adjustments."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,23 +5,22 @@ from __future__ import annotations
 import copy
 import json
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, replace
-from itertools import islice
 from random import Random
 from typing import Any, Self
 
-from structgen.errors import Attempt, ModelError, OptionError, StructgenError, ValidationError
-from structgen.generation.driver.validation import check_reply, leaves
+from structgen.errors import ModelError, OptionError, Problem, ValidationError
+from structgen.generation.backends.base import Attempt, Backend, FinishedAttempt, Plan
+from structgen.generation.driver.model import DrivenModel
+from structgen.generation.driver.validation import leaves
 from structgen.generation.loading import intercept
-from structgen.generation.model import Job, LanguageModel
-from structgen.generation.replying import ReplyingModel
+from structgen.generation.model import Job, LanguageModel, finish
 from structgen.generation.request import Request, as_list
-from structgen.generation.result import Field, Reply, Result
+from structgen.generation.result import Field, Reply, Result, Usage
 from structgen.llama.checks import check_integer, check_names, check_number
 from structgen.matching import Cursor
-from structgen.testing.inventing import invent
 from structgen.testing.texts import UnfoldingJob, spell
 
 _KEPT_PROMPTS = 100
@@ -44,15 +43,13 @@ class Answer:
     reasoning: str | None = None
 
 
-class FakeModel(ReplyingModel):
+class FakeModel(DrivenModel):
     """Gives random valid instances, which depend on the seeds and the prompt alone, or scripted answers.
 
     `answers` is a list that is used up in order, a dict from prompts to answers, or a function of the
     prompt. An answer is a value, an `Answer`, or an exception to raise. Where the target's value cannot be
     a string, a string is the raw text of the reply.
     """
-
-    name = "fake"
 
     def __init__(
         self,
@@ -63,13 +60,9 @@ class FakeModel(ReplyingModel):
         self.seed = check_integer("seed", seed, -(2**63), 2**64 - 1)
         self.prompts: deque[str] = deque(maxlen=_KEPT_PROMPTS)
         """The last user message of each of the latest calls."""
-        self._answers: deque[Any] | Mapping[str, Any] | Callable[[str], Any] | None
-        if answers is None or isinstance(answers, Mapping) or callable(answers):
-            self._answers = answers
-        elif hasattr(answers, "model_dump"):  # It would pass for a list of its fields.
+        if hasattr(answers, "model_dump"):  # It would pass for a list of its fields.
             raise OptionError("answers must be a list, not one value; put it in [ ]")
-        else:
-            self._answers = deque(as_list("answers", answers))
+        super().__init__(_Inventor(self) if answers is None else _Script(answers))
 
     @contextmanager
     def standing_in(self) -> Iterator[Self]:
@@ -90,11 +83,23 @@ class FakeModel(ReplyingModel):
     def start(self, request: Request) -> Job:
         self.check_open()
         self.prompts.append(_prompt(request))
-        result = self._invented(request) if self._answers is None else super().start(request).result
-        assert result is not None  # With a width of 1, a job is finished from the start.
-        return UnfoldingJob(result)
+        if isinstance(self.backend, _Script):
+            return UnfoldingJob(finish(super().start(request)))
+        options = replace(request.options, max_retries=_TRIES - 1)
+        return UnfoldingJob(_as_first_try(finish(super().start(replace(request, options=options)))))
 
-    def reply(self, request: Request) -> Reply:
+
+class _Script(Backend):
+    name = "fake"
+
+    def __init__(self, answers: Iterable[Any] | Mapping[str, Any] | Callable[[str], Any]) -> None:
+        is_lookup = isinstance(answers, Mapping) or callable(answers)
+        self._answers = answers if is_lookup else deque(as_list("answers", answers))
+
+    def attempt(self, plan: Plan) -> Attempt:
+        return FinishedAttempt(self._reply(plan.request))
+
+    def _reply(self, request: Request) -> Reply:
         answer = self._scripted(request)
         if isinstance(answer, BaseException):
             raise answer
@@ -124,29 +129,44 @@ class FakeModel(ReplyingModel):
         remedy = "add one to the list" if isinstance(answers, deque) else "the keys of `answers` are prompts"
         raise ModelError(f"the fake model has no answer for the prompt {prompt!r:.200}; {remedy}")
 
-    def _invented(self, request: Request) -> Result[Any]:
+
+class _Inventor(Backend):
+    name = "fake"
+
+    def __init__(self, model: FakeModel) -> None:
+        self._model = model
+
+    def attempt(self, plan: Plan) -> Attempt:
+        request = plan.request
         pictures = [image.digest for image in request.images]
-        random = Random(ascii((self.seed, request.options.seed, request.messages, request.source, pictures)))
-        last: tuple[Attempt, ...] = ()
-        try:
-            for text in islice(invent(request, random), _TRIES):
-                try:
-                    result = check_reply(request, Reply(text))
-                except ValidationError as error:
-                    last = error.attempts
-                else:
-                    fields = {
-                        pointer: replace(field, confidence=round(random.random(), 2))
-                        for pointer, field in result.fields.items()
-                    }
-                    return replace(result, fields=fields)
-        except StructgenError as error:
-            return Result.failure(error)
-        failure = ValidationError(*last)
-        failure.add_note(
-            f"None of {_TRIES} random instances passed validation; give the fake model `answers`."
-        )
-        return Result.failure(failure)
+        seeds = self._model.seed, request.options.seed, request.messages, request.source, pictures
+        return _RandomAttempt(plan, Random(ascii(seeds)))
+
+
+class _RandomAttempt(Attempt):
+    """A sample of the plan's grammar. A repair is another sample."""
+
+    def __init__(self, plan: Plan, random: Random) -> None:
+        self._plan, self._random = plan, random
+        self.repair(())
+
+    def advance(self) -> None:
+        return
+
+    def repair(self, problems: Sequence[Problem]) -> bool:
+        text = self._plan.grammar.sample(seed := self._random.getrandbits(64))
+        pointers, random = _pointers(self._plan.request, text), Random(seed)
+        self.outcome = Reply(text, fields={each: Field(round(random.random(), 2)) for each in pointers})
+        return True
+
+
+def _as_first_try(result: Result[Any]) -> Result[Any]:
+    """The samples that validation rejected are the fake model's affair, and no retries of the user's."""
+    if not isinstance(result.error, ValidationError):
+        return replace(result, usage=Usage())
+    failure = ValidationError(result.error.attempts[-1])
+    failure.add_note(f"None of {_TRIES} random instances passed validation; give the fake model `answers`.")
+    return Result.failure(failure)
 
 
 def _prompt(request: Request) -> str:

@@ -1,37 +1,52 @@
 """The real loop on a real vocabulary, with logits from a function instead of from weights."""
 
+from types import SimpleNamespace
+
 import numpy as np
 
-from structgen.generation.backends.local.attempt import Generation
-from structgen.generation.model import Job, LanguageModel
+from structgen.errors import StructgenError
+from structgen.generation.backends.base import Backend
+from structgen.generation.backends.local.attempt import LocalAttempt
+from structgen.generation.driver.model import DrivenModel
 from structgen.generation.prompt.chat import Chat
-from structgen.generation.prompt.messages import build_messages
 
 
-class Scripted(LanguageModel):
+class Scripted(DrivenModel):
     """`script(text, prompt)` gives the logits that follow `text`, the bytes after the prompt."""
+
+    def __init__(self, weights, script, n_ctx=4096):
+        super().__init__(ScriptedBackend(weights, script, n_ctx))
+        self.prompts, self.needs = self.backend.prompts, self.backend.needs
+
+
+class ScriptedBackend(Backend):
+    """It is its own scheduler."""
 
     name = "scripted"
 
-    def __init__(self, weights, script, n_ctx=4096):
+    def __init__(self, weights, script, n_ctx):
         self.weights, self.script, self.n_ctx = weights, script, n_ctx
         self.chat = Chat(weights)
         self.prompts, self.needs = [], []
 
-    @property
-    def llama(self):
-        return self.weights
+    def native(self):
+        return self.weights, None
 
-    def prompt(self, request):
-        text = self.chat.render(build_messages(request), think=request.options.think > 0)
+    def attempt(self, plan):
+        text = self.chat.render(plan.messages, think=plan.request.options.think > 0)
         self.prompts.append(self.chat.encode(text)[0])
-        return list(self.prompts[-1])
+        return LocalAttempt(plan, list(self.prompts[-1]), self.chat, self.n_ctx, self)
 
-    def calibration(self, request):
-        return None
+    def submit(self, steps, meter):
+        return SimpleNamespace(steps=steps, logits=None, result=None, is_cancelled=False)
 
-    def start(self, request):
-        return ScriptedJob(self, Generation(self, request))
+    def step(self, task):
+        try:
+            task.logits = [self.logits(need) for need in task.steps.send(task.logits)]
+        except StopIteration as stop:
+            task.result = stop.value
+        except StructgenError as error:
+            task.result = error
 
     def logits(self, need):
         self.needs.append(need)
@@ -39,25 +54,6 @@ class Scripted(LanguageModel):
         prompt = self.prompts[-1]
         texts = (b"".join(map(self.weights.piece, need.items[len(prompt) : n])) for n in need.lengths)
         return [self.script(text, self.weights.detokenize(prompt)) for text in texts]
-
-
-class ScriptedJob(Job):
-    def __init__(self, model, generation):
-        self.model, self.generation = model, generation
-        self.steps, self.logits = generation.run(), None
-
-    @property
-    def text(self):
-        return self.result.text if self.result else self.generation.shown_text()
-
-    def advance(self):
-        try:
-            self.logits = self.model.logits(self.steps.send(self.logits))
-        except StopIteration as stop:
-            self.result = stop.value
-
-    def cancel(self):
-        self.steps.close()
 
 
 def saying(weights, *texts, n_ctx=4096):

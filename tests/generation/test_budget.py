@@ -135,7 +135,7 @@ def test_too_small_a_budget_fails_before_the_model_runs(llama_model):
 
 def test_the_context_is_a_budget_too(llama_model):
     model = saying(llama_model, TEXT)
-    model.n_ctx = structgen.complete(STORY, "x", model=model).usage.prompt_tokens + 16
+    model.backend.n_ctx = structgen.complete(STORY, "x", model=model).usage.prompt_tokens + 16
     assert structgen.complete(STORY, "x", model=model).truncated
     with pytest.raises(TruncationError, match="n_ctx"):
         structgen.complete(STORY, "x", model=model, on_limit="raise")

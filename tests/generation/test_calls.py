@@ -233,7 +233,7 @@ def test_an_async_call_can_be_cancelled(model):
 
     snapshots, result = asyncio.run(main())
     assert snapshots[-1] == {"city": "Cairo"} == result.value.model_dump()
-    assert not model._scheduler._tasks
+    assert not model.backend._scheduler._tasks
 
 
 def test_thinking_comes_first_and_is_bounded(model):

@@ -144,7 +144,8 @@ def test_a_thinking_model_thinks_only_when_asked(llama_model, template, think, e
 )
 def test_reasoning_ends_at_the_models_own_tag(llama_model, template, texts):
     model = saying(llama_model, *texts)
-    model.chat = Chat(Altered(llama_model, chat_template=template))
+    model.backend.chat = Chat(Altered(llama_model, chat_template=template))
+    model.backend.chat.model = llama_model
     result = structgen.complete(bool, "Is 4 even?", model=model, think=50)
     assert (result.reasoning, result.value) == ("It is even.", True)
 

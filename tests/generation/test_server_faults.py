@@ -303,7 +303,7 @@ def test_samplers_become_settings(server, sampler, settings):
     ],
 )
 def test_what_a_server_cannot_honour_is_refused(server, options, message):
-    with pytest.raises(OptionError, match=f"llama-server cannot honour {message}"):
+    with pytest.raises(OptionError, match=f"cannot honour {message}"):
         ask(server, **options)
     assert not server.bodies
 

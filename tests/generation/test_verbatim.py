@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 import structgen
 from structgen import Prompt, SchemaError, Verbatim
-from structgen.generation.grounding.narrowing import ground
+from structgen.generation.grounding.narrowing import narrow
 from structgen.generation.grounding.spans import find_span, words
 from tests.generation.scripted import adversary, saying
 
@@ -15,7 +15,7 @@ from tests.generation.scripted import adversary, saying
 def spans_of(source, **keywords):
     """Every text of the source that the narrowed grammar takes."""
     grammar = structgen.compile({"type": "string", "x-verbatim": True, **keywords})
-    narrowed = ground(grammar.rules, grammar.verbatim, source, grammar.limits)
+    narrowed = narrow(grammar, source)
     texts = {source[i:j] for i in range(len(source)) for j in range(i, len(source) + 1)}
     return {text for text in texts if narrowed.matches(json.dumps(text, ensure_ascii=False))}
 
@@ -79,7 +79,7 @@ def test_a_source_with_no_fitting_span_is_an_error(llama_model):
 def test_a_long_source_takes_a_rule_for_each_word(llama_model):
     source = " ".join(f"w{number}" for number in range(16_000))
     grammar = structgen.compile(Verbatim)
-    assert len(ground(grammar.rules, grammar.verbatim, source, grammar.limits).rules) < 16_020
+    assert len(narrow(grammar, source).rules) < 16_020
     result = structgen.complete(Verbatim, "x", source=source, model=saying(llama_model, '"w15001 w15002"'))
     assert source[slice(*result.fields[""].span)] == "w15001 w15002"
 
@@ -107,7 +107,7 @@ def test_lengths_alone_keep_exactly_the_spans_that_fit(seed):
 def test_a_longest_length_does_not_multiply_the_rules():
     source = " ".join(f"w{number}" for number in range(4_000))
     grammar = structgen.compile({"type": "string", "x-verbatim": True, "maxLength": 200})
-    narrowed = ground(grammar.rules, grammar.verbatim, source, grammar.limits)
+    narrowed = narrow(grammar, source)
     assert len(narrowed.rules) < 2 * 4_000 + 20
     start = source.index("w3001")
     assert narrowed.matches(json.dumps(source[start : start + 197]))

@@ -5,7 +5,8 @@ import os
 
 import pytest
 
-from structgen.generation.replying import ReplyingModel
+from structgen.generation.backends.base import Backend, FinishedAttempt
+from structgen.generation.driver.model import DrivenModel
 from structgen.generation.result import Reply
 
 PERSON = {
@@ -40,11 +41,20 @@ def answer(text):
     return {"name": name, "age": int(age) if age.isdigit() else age}
 
 
-class ScriptedModel(ReplyingModel):
+class ScriptedModel(DrivenModel):
     """Replies with what `answer` makes of the user's text."""
 
     def __init__(self, answer=answer, name="scripted"):
-        self.answer, self.name = answer, name
+        self.answer = answer
+        super().__init__(Replying(self.reply, name))
 
     def reply(self, request):
         return Reply(json.dumps(self.answer(request.messages[-1].content)))
+
+
+class Replying(Backend):
+    def __init__(self, reply, name):
+        self.reply, self.name = reply, name
+
+    def attempt(self, plan):
+        return FinishedAttempt(self.reply(plan.request))

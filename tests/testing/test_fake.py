@@ -63,7 +63,7 @@ def test_verbatim_values_keep_to_patterns_and_lengths():
 
 
 def test_a_source_with_no_fitting_span_is_named():
-    with pytest.raises(OptionError, match="no span of the source"):
+    with pytest.raises(structgen.SchemaError, match="no span of the source"):
         generate(Person, " ", model=FakeModel())
 
 

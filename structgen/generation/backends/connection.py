@@ -93,6 +93,12 @@ class Connection:
                 elif time.monotonic() - heard > self._timeout:  # Pings keep the socket from timing out.
                     raise self._silence()
 
+    def check_wanted(self, cancelled: threading.Event | None = None) -> None:
+        if self._client.is_closed:
+            raise ClosedError(f"the model {self.name} is closed; load it again")
+        if cancelled is not None and cancelled.is_set():
+            raise ServerError("the request was cancelled")
+
     def close(self) -> None:
         self._client.close()
 
@@ -101,8 +107,7 @@ class Connection:
 
     @contextmanager
     def _response(self, path: str, body: dict[str, Any] | None) -> Iterator[httpx.Response]:
-        if self._client.is_closed:
-            raise ClosedError(f"the model {self.name} is closed; load it again")
+        self.check_wanted()
         method, headers = "GET" if body is None else "POST", {"Content-Type": "application/json"}
         content = None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace")
         try:

@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen.errors import ModelError
-from structgen.generation.backends.local.scheduler import Logits, Need, Steps
-from structgen.generation.backends.local.slots import Item
+from structgen.generation.decode.needs import Item, Logits, Need, Steps
 from structgen.generation.decode.outline import Outline
 from structgen.matching import Cursor
 from structgen.sampling import GrammarStage, SamplerState
@@ -55,7 +54,7 @@ class Choice:
         return list(zip(self.ids[best].tolist(), self.probabilities[best].tolist(), strict=True))
 
     def odds(self) -> Odds:
-        """The part of it that is worth keeping."""
+        """A summary that is small enough to keep for every step."""
         best, weights = self._best(_KEPT_CANDIDATES), np.exp(self.logits - self.logits.max())
         shares = dict(zip(self.ids[best].tolist(), (weights[best] / weights.sum()).tolist(), strict=True))
         return Odds(shares, float(self.probabilities.sum()))
@@ -69,8 +68,8 @@ class Choice:
 class Odds(NamedTuple):
     shares: dict[int, float]
     """The likeliest tokens, with their shares of what was allowed."""
-    fit: float
-    """How much of the model's probability was on allowed tokens."""
+    mass: float
+    """The allowed probability mass: how much of the model's probability was on allowed tokens."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,16 +81,17 @@ class Step:
     verdict: Verdict | None = None
 
 
-def joint_fit(steps: Iterable[Step]) -> float:
-    """How much of what the model wanted was allowed, over all the choices among `steps`."""
-    return math.prod(step.odds.fit for step in steps if step.odds)
+def allowed_mass(steps: Iterable[Step]) -> float:
+    """The product of the allowed probability mass at each choice among `steps`."""
+    return math.prod(step.odds.mass for step in steps if step.odds)
 
 
 class Claim(NamedTuple):
     """What a field had begun to copy from the source when it gave way to null."""
 
     text: bytes
-    share: float
+    doubt: float
+    """The share of its confidence that another field with this text loses."""
 
 
 class Verdict(NamedTuple):
@@ -100,6 +100,8 @@ class Verdict(NamedTuple):
     start: int
     shares: dict[bytes, float]
     """By their text. A value that is open to any text stands here as one of `OPENINGS`."""
+    raw: dict[bytes, float]
+    """The model's own probabilities, before the mask and the policy's adjustments."""
     claim: Claim | None = None
 
 
@@ -190,13 +192,13 @@ class Answer:
     def has_logits(self, tokens: list[int]) -> bool:
         return len(tokens) in self._logits and self._evaluated[: len(tokens)] == tokens
 
-    def logits(self, tokens: list[int], guesses: Iterable[list[int]] = ()) -> Steps[Logits]:
-        """The logits after `tokens`. Each guess continues the last, and its logits are kept for later."""
+    def logits(self, tokens: list[int], drafts: Iterable[list[int]] = ()) -> Steps[Logits]:
+        """The logits after `tokens`. Each draft continues the last, and its logits are kept for later."""
         if not self.has_logits(tokens):
             evaluated, lengths = list(tokens), [len(tokens)]
-            for guess in guesses:
-                evaluated += guess
+            for draft in drafts:
+                evaluated += draft
                 lengths.append(len(evaluated))
-            rows = yield Need([*self.prompt, *evaluated], [len(self.prompt) + count for count in lengths])
+            [rows] = yield [Need([*self.prompt, *evaluated], [len(self.prompt) + count for count in lengths])]
             self._evaluated, self._logits = evaluated, dict(zip(lengths, rows, strict=False))
         return self._logits[len(tokens)]

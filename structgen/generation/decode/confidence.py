@@ -8,19 +8,17 @@ from __future__ import annotations
 
 import json
 import math
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from structgen.generation.decode.answer import OPENINGS, Answer, Claim, Origin
+from structgen.generation.decode.answer import OPENINGS, Answer, Claim, Origin, allowed_mass
 from structgen.generation.decode.options import NULL, finite_options
 from structgen.generation.decode.outline import Value
 from structgen.generation.result import Alternative, Field
 from structgen.matching import Cursor
 
 _MORE_NUMBER = frozenset(bytes([byte]) for byte in b"0123456789.eE")
-_DISPUTE = 0.5
-"""Of two fields that want the same words, the one that got them is about as likely to be the wrong one."""
 
 
 class Departure(NamedTuple):
@@ -83,12 +81,12 @@ def truncated_values(answer: Answer) -> list[str]:
         for offset in range(answer.offsets[index], answer.offsets[index + 1]):
             cursor.accept_bytes(text[read:offset])
             read = offset
-            if len(turnings := cursor.allowed_bytes().translate(None, b"\t\r\n")) > 1:
+            if len(next_bytes := cursor.allowed_bytes().translate(None, b"\t\r\n")) > 1:
                 before = answer.outline.owner(offset - 1)
                 owner = answer.outline.owner(offset)
-                if before and before.is_number and turnings.strip(b" ,]}"):
+                if before and before.is_number and next_bytes.strip(b" ,]}"):
                     owners.add(before)
-                if before is owner or not (before and before.is_number) or b"," in turnings:
+                if before is owner or not (before and before.is_number) or b"," in next_bytes:
                     owners.add(owner)
     return [value.pointer for value in answer.outline.values if value in owners]
 
@@ -96,8 +94,10 @@ def truncated_values(answer: Answer) -> list[str]:
 def fields(answer: Answer, truncated: list[str]) -> dict[str, Field]:
     text = bytes(answer.text)
     if not answer.is_json:
-        return {"": Field(0.0 if truncated else departures(answer, 0, len(text), is_number=False)[0])}
-    verdicts = {step.verdict.start: step.verdict.shares for step in answer.steps if step.verdict}
+        probability = departures(answer, 0, len(text), is_number=False)[0]
+        raw = probability * allowed_mass(answer.steps)
+        return {"": Field(0.0 if truncated else probability, raw_probability=raw)}
+    verdicts = {step.verdict.start: step.verdict for step in answer.steps if step.verdict}
     claims = _claims(answer)
     cursor, read, found = Cursor(answer.stage.grammar.program), 0, {}
     for value in (value for value in answer.outline.values if not value.members):
@@ -107,18 +107,22 @@ def fields(answer: Answer, truncated: list[str]) -> dict[str, Field]:
         own = text[value.start : end]
         presence, _ = departures(answer, value.lead, value.start, is_number=False)
         probability, rivals = departures(answer, value.start, end, is_number=value.is_number)
-        if value.start in verdicts:
-            shares = _completed(verdicts[value.start], own)
-            confidence = shares[own] * probability
+        first, last = bisect_right(answer.offsets, value.start) - 1, bisect_left(answer.offsets, end)
+        mass = allowed_mass(answer.steps[first:last])
+        if verdict := verdicts.get(value.start):
+            shares = _completed(verdict.shares, own)
+            confidence, raws = shares[own] * probability, {own: probability * mass, **verdict.raw}
         else:
             texts = ((rival.text(answer)[value.start :], rival.probability) for rival in rivals)
-            shares = _shares(cursor, own, probability, texts)
-            confidence = probability
-        if value.kind == '"' and own not in verdicts.get(value.start, ()):  # An enum copies nothing.
+            shares, confidence = _shares(cursor, own, probability, texts), probability
+            raws = {text: share * mass for text, share in (shares | {own: probability}).items()}
+        if value.kind == '"' and not (verdict and own in verdict.shares):  # An enum copies nothing.
             disputes = (claim for claim in claims.get(value.parent, ()) if claim.text in own)
-            confidence *= math.prod(1 - _DISPUTE * claim.share for claim in disputes)
+            confidence *= math.prod(1 - claim.doubt for claim in disputes)
         confidence = 0.0 if value.pointer in truncated else min(1.0, presence * confidence)
-        found[value.pointer] = Field(confidence, tuple(_alternatives(shares)))
+        ranked = sorted(shares, key=shares.__getitem__, reverse=True)
+        alternatives = tuple(Alternative(json.loads(each), shares[each], raws[each]) for each in ranked)
+        found[value.pointer] = Field(confidence, alternatives, raw_probability=raws[own])
     return found
 
 
@@ -152,8 +156,3 @@ def _shares(
         for option in fitting:
             shares[option] += share / len(fitting)
     return shares
-
-
-def _alternatives(shares: dict[bytes, float]) -> Iterator[Alternative]:
-    for text, share in sorted(shares.items(), key=lambda entry: -entry[1]):
-        yield Alternative(json.loads(text), share)

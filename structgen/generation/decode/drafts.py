@@ -1,46 +1,50 @@
-"""Guesses at what comes next, evaluated in the same decode call as what is certain.
+"""Draft tokens: predictions of what comes next, evaluated in the same decode call as what is certain.
 
-A call costs about as much as two more tokens do, so a right guess saves that much and a wrong one
-wastes its own tokens. A guess never changes the answer: its logits are used only if it was right.
+A call costs about as much as two more tokens do, so a right draft saves that much and a wrong one
+wastes its own tokens. A draft never changes the answer: its logits are used only if it was right.
 """
 
 from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable
 from functools import cached_property
 
 from structgen.generation.decode.answer import Answer
 from structgen.generation.decode.fast_forward import forced_tokens
 from structgen.generation.decode.options import NULL, upcoming_value
 from structgen.generation.decode.outline import key_counts
-from structgen.generation.request import Request
+from structgen.generation.prompt.messages import Examples
 from structgen.matching import Cursor
 
 CALL_COST = 2.0
 """Of a decode call apart from its tokens, in tokens."""
 
-_MOST_GUESSES = 6
+_MOST_DRAFTS = 6
 _LONGEST_MATCH = 64
 """So many bytes of a string are looked up in the source."""
 _NEXT_WORD = re.compile(rb"(?:\\.|\s)?(?:[\w\x80-\xff]{1,48}|\\.|.)")
 _MID_WORD = 0.95
 _MOSTLY_NULL = 0.75
-"""Below this rate the quote is the better guess, as a value is tried even where null then wins."""
+"""Below this rate the quote is the better draft, as a value is tried even where null then wins."""
 
 
 class Drafter:
-    def __init__(self, answer: Answer, request: Request) -> None:
-        self._answer, self._source = answer, request.source
-        self._nulls = _null_rates(request.options.examples) if answer.is_json else {}
+    def __init__(self, answer: Answer, source: str, examples: Examples, pays: Callable[[], bool]) -> None:
+        """`pays` says whether saving a decode call is worth anything now: in a batch it is not."""
+        self._answer, self._source, self._pays = answer, source, pays
+        self._nulls = _null_rates(examples) if answer.is_json else {}
 
-    def guesses(self, held: list[int], room: int) -> list[list[int]]:
-        """Runs of tokens that each lead from one choice to the next, for as long as guessing pays."""
+    def drafts(self, held: list[int], room: int) -> list[list[int]]:
+        """Runs of tokens that each lead from one choice to the next, for as long as drafting pays."""
         answer = self._answer
+        if not self._pays() or answer.has_logits(answer.tokens):
+            return []
         cursor, written, likelihood = answer.cursor.copy(), b"", 1.0
         found: list[list[int]] = []
-        while len(found) < _MOST_GUESSES:
-            tokens, held, probability = self._guess(cursor, written, held)
+        while len(found) < _MOST_DRAFTS:
+            tokens, held, probability = self._draft(cursor, written, held)
             likelihood *= probability
             room -= len(tokens)
             if not tokens or room < 0 or likelihood * CALL_COST <= (1 - likelihood) * len(tokens):
@@ -51,7 +55,7 @@ class Drafter:
             written += answer.spelt(tokens)
         return found
 
-    def _guess(self, cursor: Cursor, written: bytes, held: list[int]) -> tuple[list[int], list[int], float]:
+    def _draft(self, cursor: Cursor, written: bytes, held: list[int]) -> tuple[list[int], list[int], float]:
         """The next run, the tokens held back after it, and its probability."""
         answer, forced = self._answer, cursor.forced_bytes()
         if answer.spelt(held).strip():
@@ -86,7 +90,7 @@ class Drafter:
         return json.dumps(self._source, ensure_ascii=False)[1:-1].encode(errors="replace")
 
 
-def _null_rates(examples: tuple[tuple[str, str], ...]) -> dict[str | None, float]:
+def _null_rates(examples: Examples) -> dict[str | None, float]:
     """How often each key is null in the examples, drawn a little towards a half."""
     seen, nulls = key_counts(examples)
     return {key: (nulls[key] + 0.5) / (count + 1) for key, count in seen.items()}

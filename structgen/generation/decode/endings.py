@@ -15,14 +15,14 @@ def ending(cursor: Cursor, vocabulary: Vocabulary) -> list[int] | None:
 
 
 def best_ending(cursor: Cursor, vocabulary: Vocabulary) -> list[int] | None:
-    """An ending with more bytes can have fewer tokens, as `null` does beside `0`: try each turning."""
+    """A longer ending can have fewer tokens, as `null` does beside `0`: try each other next byte."""
     best, text = ending(cursor, vocabulary), cursor.shortest_completion()
     if best is None or text is None:
         return None
     cursor, offset, trials = cursor.copy(), 0, 0
     while offset < len(text) and trials < _MOST_TRIALS:
-        turnings = cursor.allowed_bytes()
-        for byte in turnings if 1 < len(turnings) <= _SMALL_CHOICE else ():
+        next_bytes = cursor.allowed_bytes()
+        for byte in next_bytes if 1 < len(next_bytes) <= _SMALL_CHOICE else ():
             cursor.accept_bytes(bytes([byte]))
             other = text[:offset] + bytes([byte]) + (cursor.shortest_completion() or b"")
             tokens = vocabulary.spell(other) if cursor.shortest_completion() is not None else None

@@ -1,4 +1,4 @@
-"""Text that the grammar dictates, as the tokens that the model would have written it in."""
+"""Fast-forward tokens: text that the grammar dictates, in the tokens that the model would have used."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _MOST_HELD_BACK = 3
 
 
 def forced_tokens(cursor: Cursor, model: Model, decided: bytes = b"") -> tuple[list[int], list[int]]:
-    """The tokens that are certain, and those held back as they could merge with what follows.
+    """The tokens that are certain, and those held back as they could merge with what follows (token healing).
 
     `decided` is text that has been settled on, and comes before what the grammar then forces.
     """
@@ -39,12 +39,13 @@ def forced_tokens(cursor: Cursor, model: Model, decided: bytes = b"") -> tuple[l
     return tokens[:kept], tokens[kept:]
 
 
-def decided_steps(answer: Answer, decided: bytes, verdict: Verdict) -> list[Step]:
-    """The steps that write `decided`, or enough of it that the grammar forces the rest."""
-    tokens, held = forced_tokens(answer.cursor, answer.model, decided)
-    written = answer.spelt(tokens)
-    ahead = answer.cursor.copy()
-    ahead.accept_bytes(written)
+def decided_steps(answer: Answer, count: int, verdict: Verdict, winner: bytes) -> list[Step]:
+    """After `count` steps, those that write the winner, or enough of it that the grammar forces the rest."""
+    ahead = answer.cursor_at(offset := answer.offsets[count])
+    decided = (bytes(answer.text[:offset]) + ahead.forced_bytes())[: verdict.start] + winner
+    decided = decided[offset:]
+    tokens, held = forced_tokens(ahead, answer.model, decided)
+    ahead.accept_bytes(written := answer.spelt(tokens))
     if not tokens or not (written + ahead.forced_bytes()).startswith(decided):
         tokens += held
     steps: list[Step] = []

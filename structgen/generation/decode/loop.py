@@ -7,23 +7,25 @@ which it can still be finished, and from there a token is taken only if an endin
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 from structgen.errors import Problem, TruncationError
-from structgen.generation.backends.local.scheduler import Meter, Steps
-from structgen.generation.decode.answer import Answer, Origin, Step
+from structgen.generation.decode.answer import Answer, Choice, Origin, Step
 from structgen.generation.decode.confidence import truncated_values
+from structgen.generation.decode.drafts import Drafter
 from structgen.generation.decode.endings import ending
 from structgen.generation.decode.fast_forward import forced_tokens
+from structgen.generation.decode.moves import Commit, Move, Policy, Provisional, Rewind
+from structgen.generation.decode.needs import Steps
 from structgen.generation.decode.outline import Value
 from structgen.generation.decode.repair import Repairer
 from structgen.generation.decode.repetition import looping_value
-from structgen.generation.policy.scorer import Weigher
-from structgen.generation.policy.whole_value import Chooser
 from structgen.generation.request import Request
 
 
 class Decoder:
-    def __init__(self, answer: Answer, request: Request, meter: Meter, room: int, weigher: Weigher) -> None:
+    def __init__(self, answer: Answer, request: Request, room: int, policy: Policy, drafter: Drafter) -> None:
         self.answer = answer
         self.settled_text = b""
         """The part of the text that only a repair can take back."""
@@ -32,7 +34,9 @@ class Decoder:
         self._request, self._options = request, request.options
         self._room, self._budget = room, min(room, request.options.max_tokens)
         self._repairer = Repairer(answer)
-        self._chooser = Chooser(answer, request, meter, room, weigher)
+        self._policy, self._drafter = policy, drafter
+        self._provisional: int | None = None
+        """The index of the first step that the policy has not committed."""
         self._is_closing = False
         self._unfinished: str | None = None
         """The text as the model had it when it was first cut."""
@@ -41,8 +45,8 @@ class Decoder:
         answer = self.answer
         while True:
             self._note_ending()
-            # A value on trial may yet give way to null, and then has spent nothing.
-            if len(answer) > (self._room if self._chooser.is_on_trial else self._budget):
+            # A provisional value may yet be taken back, and then has spent nothing.
+            if len(answer) > (self._budget if self._provisional is None else self._room):
                 self._begin_closing()
             elif answer.is_closed or not (yield from self._extend()):
                 break
@@ -53,33 +57,56 @@ class Decoder:
 
     def repair(self, problems: Sequence[Problem]) -> bool:
         self._is_closing = self.was_stopped = False
-        self._chooser.drop_trial()
+        self._reset_policy()
         return self.answer.is_json and self._repairer.repair(problems)
 
     def _extend(self) -> Steps[bool]:
         """Add some steps. False if the text has ended instead."""
         answer, size = self.answer, len(self.answer.text)
         certain, held = forced_tokens(answer.cursor, answer.model)
-        steps = [Step(token, Origin.FORCED) for token in certain]
-        if not steps:
-            steps = yield from self._chooser.choose(held, may_try=not self._is_closing)
-        if steps and steps[0].token in answer.model.end_tokens and answer.cursor.is_complete:
+        forced = [Step(token, Origin.FORCED) for token in certain]
+        move: Move = Commit(forced) if self._provisional is None else Provisional(forced)
+        if not forced:
+            next_token = partial(self._next_token, held)
+            move = yield from self._policy.choose(next_token, is_closing=self._is_closing)
+        if move.steps and move.steps[0].token in answer.model.end_tokens and answer.cursor.is_complete:
             return False
         if self._is_closing:
-            steps = self._affordable(steps)
-            self.was_stopped = not steps
-        for step in steps:
-            answer.push(step)
-        self._chooser.judge()
+            move = Commit(self._affordable(list(move.steps)))
+            self.was_stopped = not move.steps
+        self._apply(move)
+        if self._provisional is not None and (review := self._policy.review()):
+            self._apply(review)
         if self._is_closing or not answer.is_json:
             return not self.was_stopped
         if self._repairer.avoid_repeat():
-            self._chooser.drop_trial()
+            self._reset_policy()
         elif self._options.end_loops and (
             value := looping_value(answer.text, answer.outline, self._request.source, size)
         ):
             self._end_loop(value)
         return not self.was_stopped
+
+    def _next_token(self, held: list[int]) -> Steps[Choice]:
+        answer = self.answer
+        drafts = self._drafter.drafts(held, self._room - len(answer))
+        return answer.choice((yield from answer.logits(answer.tokens, drafts)))
+
+    def _apply(self, move: Move) -> None:
+        answer, first, self._provisional = self.answer, self._provisional, None
+        match move:
+            case Provisional():
+                self._provisional = len(answer) if first is None else first
+            case Commit(verdict=verdict) if verdict and first is not None:
+                answer.steps[first] = replace(answer.steps[first], verdict=verdict)
+            case Rewind(count):
+                answer.rewind(count)
+        for step in move.steps:
+            answer.push(step)
+
+    def _reset_policy(self) -> None:
+        self._provisional = None
+        self._policy.reset()
 
     def _note_ending(self) -> None:
         answer = self.answer
@@ -88,7 +115,7 @@ class Decoder:
             if tokens is None or len(answer) + len(tokens) > self._budget:
                 return
             answer.endings[len(answer)] = tokens
-        if not self._chooser.is_on_trial:
+        if self._provisional is None:
             self.settled_text = bytes(answer.text)
 
     def _begin_closing(self) -> None:
@@ -98,7 +125,7 @@ class Decoder:
         if not safe:  # Every ending takes a token terminal, which cannot be planned for.
             raise self._truncation(self._unfinished or "", None)
         answer.rewind(max(safe))
-        self._chooser.drop_trial()
+        self._reset_policy()
         self._is_closing = True
 
     def _affordable(self, steps: list[Step]) -> list[Step]:
@@ -132,7 +159,7 @@ class Decoder:
         for text, origin in ((kept, Origin.CHOSEN), (closer, Origin.CUT)):
             for token in answer.model.spell(text):
                 answer.push(Step(token, origin))
-        self._chooser.drop_trial()
+        self._reset_policy()
         self.was_stopped = not closer
 
     def _keep_unfinished(self, size: int) -> None:

@@ -10,7 +10,7 @@ from structgen.matching import Cursor
 NULL = b"null"
 
 _MOST_OPTIONS = 64
-_MOST_TURNINGS = 256
+_MOST_PREFIXES = 256
 _ENDS_WORD = b" \t\r\n,]}"
 
 
@@ -18,7 +18,7 @@ def finite_options(cursor: Cursor) -> list[bytes] | None:
     """The texts of the values that can start at `cursor`; None if they are many, or not all scalars."""
     found: list[bytes] = []
     pending = [bytes([byte]) for byte in cursor.allowed_bytes() if byte not in _ENDS_WORD]
-    for _ in range(_MOST_TURNINGS):
+    for _ in range(_MOST_PREFIXES):
         if not pending:
             return found
         text = pending.pop(0)
@@ -27,16 +27,16 @@ def finite_options(cursor: Cursor) -> list[bytes] | None:
         cursor.accept_bytes(text)
         forced = cursor.forced_bytes()
         cursor.accept_bytes(forced)
-        turnings, is_complete = cursor.allowed_bytes(), cursor.is_complete
+        next_bytes, is_complete = cursor.allowed_bytes(), cursor.is_complete
         cursor.rollback(2)
         text += forced
         if (size := _scalar_size(text)) is not None:
             found.append(text[:size])
             continue
         if text[:1] != b'"':
-            found += [text] * (is_complete or any(byte in _ENDS_WORD for byte in turnings))
-            turnings = turnings.translate(None, _ENDS_WORD)
-        pending += (text + bytes([byte]) for byte in turnings)
+            found += [text] * (is_complete or any(byte in _ENDS_WORD for byte in next_bytes))
+            next_bytes = next_bytes.translate(None, _ENDS_WORD)
+        pending += (text + bytes([byte]) for byte in next_bytes)
     return None
 
 

@@ -120,7 +120,8 @@ class Repairer:
         if isinstance(branch.departure, Step):
             answer.push(branch.departure)
         else:
-            for step in decided_steps(answer, branch.text[len(answer.text) :], branch.departure):
+            verdict = branch.departure
+            for step in decided_steps(answer, len(answer), verdict, branch.text[verdict.start :]):
                 answer.push(step)
 
 

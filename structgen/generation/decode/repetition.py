@@ -1,4 +1,4 @@
-"""Recognising a model that is going round in circles, as opposed to copying a source that repeats."""
+"""Detects a model that repeats itself (`ha ha ha ha…`), as opposed to one that copies a repetitive source."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def _scalar_loops(text: bytes | bytearray, value: Value, source: str) -> bool:
 
 
 def _is_in_source(written: bytes, period: int, source: str) -> bool:
-    """Whether the source has the whole run that `written` ends in, give or take its first turn."""
+    """Whether the source has the whole run that `written` ends in, apart from its first repetition."""
     start = len(written) - period
     while start and written[start - 1] == written[start - 1 + period]:
         start -= 1
@@ -69,7 +69,7 @@ def _items_loop(text: bytes | bytearray, array: Value, source: str, since: int) 
 
 
 def _least_repeats(cycle: list[bytes], source: str) -> int:
-    """How many turns of a cycle the source cannot account for."""
+    """How many repetitions of a cycle are more than the source has."""
     text = b"[%s]" % b",".join(cycle)  # It may be nested too deeply to parse at once.
     values = [json.loads(text[each.start : each.end]) for each in Outline(text).values if not each.members]
     source = source.casefold()

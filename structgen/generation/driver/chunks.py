@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import json
-import threading
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from structgen.compiler import CompiledGrammar
-from structgen.errors import BudgetError, OptionError, StructgenError
+from structgen.errors import BudgetError, OptionError
+from structgen.generation.backends.base import Backend
+from structgen.generation.driver.jobs import Waits
+from structgen.generation.driver.plans import full_plan, lacks_room
 from structgen.generation.driver.validation import check_reply
 from structgen.generation.grounding.spans import is_boundary
 from structgen.generation.model import Job, LanguageModel
+from structgen.generation.policy.weights import Weights
 from structgen.generation.request import Message, Request
 from structgen.generation.result import Field, Reply, Result, Usage
 from structgen.grammar import Grammar
@@ -56,61 +59,50 @@ def _break_before(source: str, low: int, high: int) -> int:
     return next((cut for cut in range(high, low, -1) if is_boundary(source, cut)), high)
 
 
-class SplitJob(Job):
-    """`room(request)` is the number of tokens that the context has left after a request's prompt."""
+def split(backend: Backend, request: Request, weights: Weights) -> list[Span]:
+    """The chunks of the source, or none if the context has room for all of it and an answer."""
+    budget = request.options.max_tokens + request.options.think
+    if not lacks_room(backend, full_plan(request, weights), budget, 1 / 2):
+        return []
+    if not any(role == "user" and request.source in content for role, content in request.messages):
+        raise OptionError("split=True cuts the source inside the prompt, so one user message must hold it")
 
-    def __init__(self, model: LanguageModel, request: Request, room: Callable[[Request], int]) -> None:
-        self._model, self._request = model, request
-        if not any(role == "user" and request.source in content for role, content in request.messages):
-            raise OptionError(
-                "split=True cuts the source inside the prompt, so one user message must hold it"
-            )
-        spare = room(self._part(""))
-        if spare < _SHORTEST_CHUNK:
-            raise BudgetError(
-                f"without its source the prompt leaves {spare:,} tokens, too few for chunks; raise n_ctx",
-                needed=_SHORTEST_CHUNK,
-                available=spare,
-            )
-        answer = min(request.options.max_tokens + request.options.think, spare // 2)
-        self._chunks = chunks(request.source, lambda text: room(self._part(text)) >= answer)
-        self._jobs: list[Job] = []
-        self._lock = threading.Lock()
+    def room(text: str) -> int:
+        return backend.room(full_plan(_part(request, text), weights)) or 0
 
-    def _part(self, text: str) -> Request:
-        request = self._request
-        messages = tuple(
-            Message(role, content.replace(request.source, text) if role == "user" else content)
-            for role, content in request.messages
+    if (spare := room("")) < _SHORTEST_CHUNK:
+        raise BudgetError(
+            f"without its source the prompt leaves {spare:,} tokens, too few for chunks; raise n_ctx",
+            needed=_SHORTEST_CHUNK,
+            available=spare,
         )
-        return replace(request, messages=messages, source=text, options=replace(request.options, split=False))
+    return chunks(request.source, lambda text: room(text) >= min(budget, spare // 2))
 
-    def advance(self) -> None:
-        with self._lock:
-            try:
-                self._advance()
-            except StructgenError as error:
-                self.cancel()
-                self.result = Result.failure(error)
 
-    def _advance(self) -> None:
-        if self.result is not None:
-            return
-        results = [job.result for job in self._jobs if job.result is not None]
-        for result in results:
-            if result.error is not None:
-                raise result.error
-        running = [job for job in self._jobs if job.result is None]
-        for start, end in self._chunks[len(self._jobs) :][: self._model.width - len(running)]:
-            self._jobs.append(self._model.start(self._part(self._request.source[start:end])))
-        if running:
-            running[0].advance()
-        elif len(results) == len(self._chunks):
-            self.result = check_reply(self._request, merge(self._chunks, results))
-
-    def cancel(self) -> None:
-        for job in list(self._jobs):
+def extract(model: LanguageModel, request: Request, ranges: list[Span]) -> Waits:
+    """Each chunk is a request of its own, and the merged answer is validated again."""
+    jobs: list[Job] = []
+    try:
+        while True:
+            results = [job.result for job in jobs if job.result is not None]
+            if failure := next((result for result in results if result.error), None):
+                return failure
+            if len(results) == len(ranges):
+                return check_reply(request, merge(ranges, results))
+            for start, end in ranges[len(jobs) : len(results) + model.width]:
+                jobs.append(model.start(_part(request, request.source[start:end])))
+            yield [job for job in jobs if job.result is None]
+    finally:
+        for job in jobs:
             job.cancel()
+
+
+def _part(request: Request, text: str) -> Request:
+    messages = tuple(
+        Message(role, content.replace(request.source, text) if role == "user" else content)
+        for role, content in request.messages
+    )
+    return replace(request, messages=messages, source=text, options=replace(request.options, split=False))
 
 
 def merge(ranges: list[Span], replies: list[Result[Any]]) -> Reply:

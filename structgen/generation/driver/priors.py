@@ -1,77 +1,61 @@
-"""A model's leanings: how it answers the same prompt when the user's text says nothing.
+"""The model's priors: the probability that it gives each option when the user's text is only "N/A".
 
-They are measured once for a target with its instructions, by a generation of its own. A user's examples
-lean the model the way that the user's data does, so with those nothing is taken off.
+They are measured once for a target and its instructions, by an attempt whose answer is never validated.
+A user's examples bias the model as the user's data does, so with those nothing is measured.
 """
 
 from __future__ import annotations
 
-import json
-import re
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import replace
-from functools import lru_cache
-from typing import NamedTuple
 
+from structgen.compiler import CompiledGrammar
 from structgen.errors import ModelError, StructgenError
-from structgen.generation.model import Job
-from structgen.generation.policy.scorer import Leanings, Weigher
-from structgen.generation.request import Message, Options, Request
-from structgen.schema.target import Target
+from structgen.generation.backends.base import Attempt, Backend, Plan
+from structgen.generation.driver.plans import full_plan
+from structgen.generation.request import Message, Options
 
 _NO_TEXT = "N/A"
 _KEPT = 64
 _BUDGET = 256
-_CHOICES = re.compile(r'"(enum|const|null|boolean)"')
 
 
-class Calibration(NamedTuple):
-    job: Job
-    leanings: Leanings
-    """Whole once the job has ended."""
-
-
-class Calibrator:
-    def __init__(self, start: Callable[[Request, Weigher], Job]) -> None:
-        self._start = start
-        self._known: OrderedDict[Hashable, Calibration] = OrderedDict()
+class PriorCache:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._attempts: OrderedDict[Hashable, Attempt] = OrderedDict()
         self._lock = threading.Lock()
 
-    def calibration(self, request: Request, weights: Hashable) -> Calibration | None:
-        """`weights` tells one state of the model from another, as its adapters can change."""
-        options, target = request.options, request.target
-        if not (target and options.calibrate and options.sampler.is_greedy and _has_choices(target)):
+    def __reduce__(self) -> tuple[type[PriorCache], tuple[Backend]]:
+        return PriorCache, (self._backend,)
+
+    def measurement(self, plan: Plan) -> Attempt | None:
+        """The attempt whose `priors` serve this plan. All requests that need it share it."""
+        request, options = plan.request, plan.request.options
+        has_choices = isinstance(request.grammar, CompiledGrammar) and request.grammar.fields.has_choices
+        if not (has_choices and options.calibrate and options.sampler.is_greedy):
             return None
-        if request.images or options.think or options.examples:
+        state = self._backend.state()
+        if state is None or not plan.weights.prior or request.images or options.think or options.examples:
             return None
         system = tuple(message for message in request.messages if message.role == "system")
-        key = request.grammar, system, options.system, weights
-        blank = replace(
-            request,
-            messages=(*system, Message("user", _NO_TEXT)),
-            source=_NO_TEXT,
-            options=Options(system=options.system, max_tokens=_BUDGET, max_retries=0),
-        )
+        key = request.grammar, system, options.system, state
         with self._lock:
-            known = self._known.pop(key, None)
-            if known is None or _was_stopped(known.job):
-                leanings: Leanings = {}
+            attempt = self._attempts.pop(key, None)
+            if attempt is None or isinstance(attempt.outcome, ModelError):
+                blank = replace(
+                    request,
+                    messages=(*system, Message("user", _NO_TEXT)),
+                    source=_NO_TEXT,
+                    options=Options(system=options.system, max_tokens=_BUDGET),
+                )
                 try:
-                    known = Calibration(self._start(blank, Weigher(observed=leanings)), leanings)
-                except StructgenError:  # No answer is short enough, or none can be copied from no text.
+                    attempt = self._backend.attempt(replace(full_plan(blank, plan.weights), priors=None))
+                except StructgenError:  # No span of "N/A" fits a verbatim field.
                     return None
-            self._known[key] = known
-            if len(self._known) > _KEPT:
-                self._known.popitem(last=False)
-            return known
-
-
-def _was_stopped(job: Job) -> bool:
-    return job.result is not None and isinstance(job.result.error, ModelError)
-
-
-@lru_cache(maxsize=_KEPT)
-def _has_choices(target: Target) -> bool:
-    return _CHOICES.search(json.dumps(target.json_schema, default=str)) is not None
+            self._attempts[key] = attempt
+            if len(self._attempts) > _KEPT:
+                self._attempts.popitem(last=False)
+            return attempt

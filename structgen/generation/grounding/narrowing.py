@@ -12,10 +12,10 @@ from collections.abc import Hashable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from structgen.compiler import VerbatimRule
+from structgen.compiler import CompiledGrammar, VerbatimRule
 from structgen.compiler.syntax import has_surrogate, literal
 from structgen.errors import SchemaError
-from structgen.gbnf.nodes import Choice, Expression, Literal, Reference, Rules, Sequence, choice, optional
+from structgen.gbnf.nodes import Choice, Expression, Literal, Reference, Sequence, choice, optional
 from structgen.generation.grounding.spans import words
 from structgen.grammar import Grammar
 from structgen.limits import Limits
@@ -26,9 +26,11 @@ _Run = tuple[int, int]
 """A first word and a number of words: a power of two that divides the index of the first."""
 
 
-def ground(rules: Rules, verbatim: tuple[VerbatimRule, ...], source: str, limits: Limits) -> Grammar:
-    narrowed, found = dict(rules), words(source)
-    for rule in verbatim:
+def narrow(grammar: Grammar, source: str) -> Grammar:
+    if not isinstance(grammar, CompiledGrammar) or not grammar.verbatim:
+        return grammar
+    narrowed, found, limits = dict(grammar.rules), words(source), grammar.limits
+    for rule in grammar.verbatim:
         if rule.automaton is None and rule.max_length is not None and rule.max_length < len(source):
             narrowed.update(_ShortSpans(rule, source, found, limits).rules(rule.max_length))
         else:

@@ -9,16 +9,14 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from structgen.generation.backends.local.scheduler import Steps
-from structgen.generation.decode.answer import Answer, Odds, Origin, Step, joint_fit
+from structgen.generation.decode.answer import Answer, Odds, Origin, Step, allowed_mass
 from structgen.generation.decode.fast_forward import forced_tokens
+from structgen.generation.decode.needs import Steps
 from structgen.generation.decode.outline import Outline, Value
+from structgen.generation.policy.weights import Weights
 
-_MOST_TRIES = 4
 _MOST_TOKENS = 32
 _RIVALS = 4
-_GOOD_FIT = 0.1
-"""A text is kept without another try if the grammar allowed this much of what the model wanted."""
 
 
 class _Path(NamedTuple):
@@ -26,18 +24,18 @@ class _Path(NamedTuple):
     steps: list[Step]
 
     def then(self, token: int, odds: Odds) -> _Path:
-        share = odds.shares.get(token, 0.0) * odds.fit
+        share = odds.shares.get(token, 0.0) * odds.mass
         return _Path(self.probability * share, [*self.steps, Step(token, Origin.CHOSEN, odds)])
 
 
-def likeliest_steps(answer: Answer, string: Value, room: int) -> Steps[list[Step]]:
+def likeliest_steps(answer: Answer, string: Value, room: int, weights: Weights) -> Steps[list[Step]]:
     """From the end of the answer to the end of `string`, or as far towards it as `room` tokens go."""
     search = _Search(answer, string, min(room, _MOST_TOKENS))
     first = best = yield from search.finish(_Path(1.0, []), 0.0)
-    for _ in range(_MOST_TRIES - 1):
+    for _ in range(weights.format_tries - 1):
         search.rivals.sort(key=lambda path: path.probability)
         has_rival = search.rivals and search.rivals[-1].probability > best.probability
-        if joint_fit(best.steps) > _GOOD_FIT or not has_rival:
+        if allowed_mass(best.steps) > weights.good_mass or not has_rival:
             break
         other = yield from search.finish(search.rivals.pop(), best.probability)
         best = max(best, other, key=lambda path: path.probability)
@@ -74,7 +72,7 @@ def _without(failed: _Path, steps: list[Step]) -> list[Step]:
     index = next(i for i, step in enumerate(steps) if step.token != failed.steps[i].token)
     odds, token = steps[index].odds, failed.steps[index].token
     assert odds is not None  # Paths part only at a choice.
-    shares = odds.shares | {token: odds.shares[token] * joint_fit(failed.steps[index + 1 :])}
+    shares = odds.shares | {token: odds.shares[token] * allowed_mass(failed.steps[index + 1 :])}
     total = sum(shares.values()) or 1.0
-    fair = Odds({each: share / total for each, share in shares.items()}, odds.fit)
+    fair = Odds({each: share / total for each, share in shares.items()}, odds.mass)
     return [*steps[:index], replace(steps[index], odds=fair), *steps[index + 1 :]]

@@ -1,17 +1,16 @@
-"""The next steps of an answer where the grammar leaves a choice.
+"""The greedy policy, which compares whole values.
 
-A sampler chooses token by token. Greedy choice goes by whole values where it can: a few options are
-weighed all at once, and an open value is written on trial against null.
+Token by token, `null` competes with a quote that all strings share, and an option wins by its first
+token. Here a few options are scored all at once, and any other nullable value is written provisionally.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from structgen.compiler import CompiledGrammar
-from structgen.generation.backends.local.scheduler import Meter, Steps
 from structgen.generation.decode.answer import (
     OPENINGS,
     Answer,
@@ -20,31 +19,21 @@ from structgen.generation.decode.answer import (
     Origin,
     Step,
     Verdict,
-    joint_fit,
+    allowed_mass,
 )
-from structgen.generation.decode.drafts import Drafter
 from structgen.generation.decode.fast_forward import decided_steps
+from structgen.generation.decode.moves import Commit, Move, Provisional, Rewind
+from structgen.generation.decode.needs import Steps
 from structgen.generation.decode.options import NULL, Upcoming, finite_options, upcoming_value
 from structgen.generation.decode.outline import Value
 from structgen.generation.policy.format_search import likeliest_steps
-from structgen.generation.policy.scorer import LOOK_AHEAD, Place, Weigher, option_probabilities
-from structgen.generation.request import Request
+from structgen.generation.policy.per_token import TokenPolicy
+from structgen.generation.policy.scorer import LOOK_AHEAD, Scorer, option_probabilities
+from structgen.generation.policy.weights import Place
 from structgen.matching import Cursor
 
-_TRIAL_CHOICES = 8
-"""After so many choices inside an open value, null is no longer in question."""
 _FEW_BYTES = 32
 """A string that can start with no more than these has a strict form."""
-_COPIED = 4.0
-"""Makes up for the many doubts that a span is charged with, and null is not."""
-_REUSE = 0.05
-"""How much less likely a span is if another field of the same object has it already."""
-_STRAY_OPTION = 0.3
-"""A model that wants a value which is no option has most often found the fact, in other words."""
-_STRAY_TEXT = 0.1
-"""One that wants to write what it cannot copy has most often made it up. This only lowers confidence."""
-_SURE_OF_NULL = 0.9
-"""Below this share, the best span is looked at even so, as null's confidence depends on it."""
 
 
 @dataclass(slots=True)
@@ -61,84 +50,74 @@ class _Trial:
     is_copied: bool = False
 
 
-class Chooser:
-    def __init__(self, answer: Answer, request: Request, meter: Meter, room: int, weigher: Weigher) -> None:
-        self._answer, self._meter, self._room, self._weigher = answer, meter, room, weigher
-        # Guessing and weighing take tokens back, which costs a recurrent model its whole prompt. They also
-        # change the batches, and so the last bits of the logits, which a seeded sampler would show.
-        self._looks_ahead = request.options.sampler.is_greedy and not answer.model.is_recurrent
-        self._weighs = self._looks_ahead and answer.is_json and request.options.calibrate
-        self._has_spans = isinstance(request.grammar, CompiledGrammar) and bool(request.grammar.verbatim)
-        self._drafter = Drafter(answer, request)
+class WholeValuePolicy(TokenPolicy):
+    def __init__(self, answer: Answer, room: int, scorer: Scorer, *, has_spans: bool) -> None:
+        super().__init__(answer)
+        self._room, self._scorer, self._weights, self._has_spans = room, scorer, scorer.weights, has_spans
         self._trial: _Trial | None = None
 
-    @property
-    def is_on_trial(self) -> bool:
-        return self._trial is not None
-
-    def drop_trial(self) -> None:
+    def reset(self) -> None:
         self._trial = None
 
-    def choose(self, held: list[int], *, may_try: bool) -> Steps[list[Step]]:
-        """`held` are forced tokens that were held back. Call `judge` once the steps have been taken."""
-        answer, forced = self._answer, self._answer.cursor.forced_bytes()
+    def choose(self, next_token: Callable[[], Steps[Choice]], *, is_closing: bool) -> Steps[Move]:
+        answer, weights, forced = self._answer, self._weights, self._answer.cursor.forced_bytes()
         upcoming = self._upcoming(forced)
         if upcoming and (options := self._options(upcoming, forced)):
-            probabilities = yield from option_probabilities(answer, upcoming.start, options)
-            shares = self._weigher.shares((upcoming.key, tuple(options)), probabilities, stray=_STRAY_OPTION)
-            return self._decide(Verdict(upcoming.start, shares), max(shares, key=shares.__getitem__))
+            raw = yield from option_probabilities(answer, upcoming.start, options)
+            shares = self._scorer.shares((upcoming.key, tuple(options)), raw, weights.forbidden_option)
+            verdict, best = Verdict(upcoming.start, shares, raw), max(shares, key=shares.__getitem__)
+            return Commit(decided_steps(answer, len(answer), verdict, best))
+        if is_closing:
+            return (yield from super().choose(next_token, is_closing=True))
 
-        if may_try and (string := self._strict_string(forced)):
-            steps = yield from likeliest_steps(answer, string, self._room - len(answer) - LOOK_AHEAD)
-            if self._trial:  # What the model wanted and the grammar forbade speaks against the value.
-                self._trial.value *= joint_fit(steps)
-                self._trial.choices += len(steps)
-            return steps
+        if string := self._strict_string(forced):
+            steps = yield from likeliest_steps(answer, string, self._room - len(answer) - LOOK_AHEAD, weights)
+            if not self._trial:
+                return Commit(steps)
+            self._trial.value *= allowed_mass(steps)
+            self._trial.choices += len(steps)
+            return Provisional(steps)
 
-        guesses = self._drafter.guesses(held, self._room - len(answer)) if self._may_guess() else []
-        choice = answer.choice((yield from answer.logits(answer.tokens, guesses)))
-        if upcoming and may_try and answer.cursor.fitting(forced + NULL) == len(forced + NULL):
+        choice = yield from next_token()
+        if upcoming and answer.cursor.fitting(forced + NULL) == len(forced + NULL):
             choice = self._open_trial(upcoming, choice, forced)
             if self._trial and self._has_lost(self._trial):
-                verdict, self._trial = self._verdict(self._trial, _STRAY_TEXT), None
-                return self._decide(verdict, NULL)
-        odds, token = choice.odds(), answer.sampler.select(choice.ids, choice.logits)
-        if self._weighs and may_try and (other := self._better_opening(odds.fit)):
-            answer.rewind(len(answer) - 1)
-            return [other]
+                return self._take_null(self._trial, None)
+        step, odds = self._sample(choice), choice.odds()
+        if weights.merged_openings and (other := self._better_opening(odds.mass)):
+            return Rewind(len(answer) - 1, [other])
         if (trial := self._trial) and trial.count < len(answer):
-            # What the model wanted and the grammar forbade speaks against the value. Where it has to be
-            # copied, so does doubt about where it starts.
+            # Forbidden probability mass counts against the value. For a span, so does doubt about its start.
             if not trial.choices and 2 * len(choice.ids) < answer.model.n_vocab:
-                trial.value *= odds.shares.get(token, 0.0) * _COPIED
+                trial.value *= odds.shares.get(step.token, 0.0) * weights.span
                 trial.is_copied = True
-            trial.value *= odds.fit
+            trial.value *= odds.mass
             trial.choices += 1
-        return [Step(token, Origin.CHOSEN, odds)]
+        return Provisional([step]) if trial else Commit([step])
 
-    def judge(self) -> None:
-        """End the trial, if there is one and its outcome is clear."""
-        answer, trial = self._answer, self._trial
-        if trial is None:
-            return
-        value = answer.outline.owner(trial.start)
+    def review(self) -> Move | None:
+        trial = self._trial
+        assert trial is not None
+        value = self._answer.outline.owner(trial.start)
         is_open = value is not None and value.kind == '"' and value.end is None
         claim = None
         if value and trial.is_copied:
-            claim = Claim(self._content(value), 1 - self._verdict(trial).shares[NULL])
+            share = 1 - self._verdict(trial).shares[NULL]
+            claim = Claim(self._content(value), self._weights.dispute * share)
             if not is_open and self._is_reused(value):
-                trial.value *= _REUSE
+                trial.value *= self._weights.reuse
         if self._has_lost(trial, is_final=not is_open):
-            answer.rewind(trial.count)
-            for step in self._decide(self._verdict(trial, _STRAY_TEXT)._replace(claim=claim), NULL):
-                answer.push(step)
-        elif is_open and trial.choices < _TRIAL_CHOICES:
-            return
-        else:
-            answer.steps[trial.count] = replace(answer.steps[trial.count], verdict=self._verdict(trial))
+            return self._take_null(trial, claim)
+        if is_open and trial.choices < self._weights.trial_choices:
+            return None
         self._trial = None
+        return Commit(verdict=self._verdict(trial))
 
-    def _better_opening(self, fit: float) -> Step | None:
+    def _take_null(self, trial: _Trial, claim: Claim | None) -> Move:
+        verdict, self._trial = self._verdict(trial, self._weights.forbidden_text)._replace(claim=claim), None
+        return Rewind(trial.count, decided_steps(self._answer, trial.count, verdict, NULL))
+
+    def _better_opening(self, mass: float) -> Step | None:
         """A likelier last step, if that one opened a container and little of what follows is allowed.
 
         After a lone `[` a model seldom writes a quote, since it knows the two as one token. If what it
@@ -155,23 +134,20 @@ class Chooser:
             other: share for other, share in last.odds.shares.items() if piece(other).startswith(longer)
         }
         best = max(rivals, key=rivals.__getitem__, default=None)
-        if best is None or rivals[best] <= last.odds.shares.get(last.token, 0.0) * fit:
+        if best is None or rivals[best] <= last.odds.shares.get(last.token, 0.0) * mass:
             return None
         return replace(last, token=best)
 
-    def _may_guess(self) -> bool:
-        return self._looks_ahead and self._meter.is_alone and not self._answer.has_logits(self._answer.tokens)
-
     def _upcoming(self, forced: bytes) -> Upcoming | None:
-        """The value that is about to be chosen, if it is to be weighed."""
+        """The value that is about to be chosen, if whole values can be compared there."""
         answer, current = self._answer, self._answer.outline.current
-        if not self._weighs or self._trial or len(answer) + LOOK_AHEAD > self._room:
+        if self._trial or len(answer) + LOOK_AHEAD > self._room:
             return None
         if current and not current.is_container and self._was_chosen_in(current):
             return None
         upcoming = upcoming_value(answer.text, answer.outline, forced)
         if upcoming and answer.steps and (last := answer.steps[-1].verdict) and last.start == upcoming.start:
-            return None  # A lone space has settled it for a number.
+            return None  # The last token was a space, which already ruled out null.
         if upcoming is None or b" " in answer.cursor_at(upcoming.start).allowed_bytes():
             return None  # With flexible whitespace, the model has yet to lay the value out.
         return upcoming
@@ -179,7 +155,7 @@ class Chooser:
     def _strict_string(self, forced: bytes) -> Value | None:
         """The string that has just been opened, if few characters can start it and it is no span."""
         answer, string = self._answer, self._answer.outline.current
-        if not (self._weighs and string and string.kind == '"') or len(answer) + LOOK_AHEAD >= self._room:
+        if not (string and string.kind == '"') or len(answer) + LOOK_AHEAD >= self._room:
             return None
         if self._was_chosen_in(string) or len(answer.cursor.allowed_bytes()) > _FEW_BYTES:
             return None
@@ -211,11 +187,6 @@ class Chooser:
         is_clear = len(options) > 1 and not any(a != b and a.startswith(b) for a in options for b in options)
         return options if is_clear else []
 
-    def _decide(self, verdict: Verdict, winner: bytes) -> list[Step]:
-        answer = self._answer
-        text = (bytes(answer.text) + answer.cursor.forced_bytes())[: verdict.start] + winner
-        return decided_steps(answer, text[len(answer.text) :], verdict)
-
     def _open_trial(self, upcoming: Upcoming, choice: Choice, lead: bytes) -> Choice:
         """What is left of a choice once null is set aside."""
         answer = self._answer
@@ -231,11 +202,13 @@ class Chooser:
 
     def _verdict(self, trial: _Trial, stray: float = 0.0) -> Verdict:
         probabilities = {trial.place[1][0]: trial.value, NULL: trial.null}
-        return Verdict(trial.start, self._weigher.shares(trial.place, probabilities, stray=stray))
+        return Verdict(
+            trial.start, self._scorer.shares(trial.place, probabilities, stray), {NULL: trial.null}
+        )
 
     def _has_lost(self, trial: _Trial, *, is_final: bool = False) -> bool:
         is_unseen = self._has_spans and trial.place[1][0] == b'"' and not trial.choices and not is_final
-        return self._verdict(trial).shares[NULL] > (_SURE_OF_NULL if is_unseen else 0.5)
+        return self._verdict(trial).shares[NULL] > (self._weights.sure_of_null if is_unseen else 0.5)
 
     def _is_reused(self, value: Value) -> bool:
         text, parent = self._answer.text, value.parent

@@ -32,7 +32,7 @@ _PLAIN = "{% for m in messages %}{{ m.role | capitalize }}:\n{{ m.content }}\n\n
 
 class Chat:
     def __init__(self, model: Model) -> None:
-        self._model = model
+        self.model = model
         fallback = _CHATML if "<|im_start|>" in model.special_tokens else _PLAIN
         bos, eos = ("" if token is None else model.detokenize([token]) for token in (model.bos, model.eos))
         self.template = Template(model.chat_template or fallback, bos=bos, eos=eos, path=str(model.path))
@@ -57,15 +57,15 @@ class Chat:
     def encode(self, text: str) -> list[list[int]]:
         """The tokens of a prompt, in runs between which its images go."""
         runs = [self.tokens(run) for run in text.split(_IMAGE)]
-        if self._model.adds_bos and self._model.bos is not None and runs[0][:1] != [self._model.bos]:
-            runs[0].insert(0, self._model.bos)
+        if self.model.adds_bos and self.model.bos is not None and runs[0][:1] != [self.model.bos]:
+            runs[0].insert(0, self.model.bos)
         return runs
 
     def tokens(self, text: str) -> list[int]:
         tokens: list[int] = []
         for index, part in enumerate(self._marker.split(text)):
             if index % 2:
-                tokens.append(self._model.special_tokens[part])
+                tokens.append(self.model.special_tokens[part])
             elif part:
                 tokens += (self._spell if len(part) > _LONGEST_REMEMBERED else self._remembered_spelling)(
                     part
@@ -73,7 +73,7 @@ class Chat:
         return tokens
 
     def show(self, text: str) -> str:
-        return "<image>".join(self._model.detokenize(run) for run in self.encode(text))
+        return "<image>".join(self.model.detokenize(run) for run in self.encode(text))
 
     def _spell(self, text: str) -> list[int]:
-        return self._model.spell(text.replace(_BREAK, ""), errors="replace")
+        return self.model.spell(text.replace(_BREAK, ""), errors="replace")

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import takewhile
+from typing import TypeAlias
 
 from structgen.compiler import CompiledGrammar
 from structgen.generation.prompt.schema_text import describe
 from structgen.generation.prompt.synthetic_examples import made_up_examples
 from structgen.generation.request import Message, Request
 
+Examples: TypeAlias = tuple[tuple[str, str], ...]
+"""Pairs of an input and the text of its answer."""
 
-def build_messages(request: Request) -> list[Message]:
+
+def build_messages(request: Request, examples: Examples) -> tuple[Message, ...]:
     own_system = list(takewhile(lambda message: message.role == "system", request.messages))
     instructions = [
         request.options.system,
@@ -20,7 +25,7 @@ def build_messages(request: Request) -> list[Message]:
     ]
     system = "\n\n".join(text for text in instructions if text)
     messages = [Message("system", system)] if system else []
-    for text, answer in shown_examples(request):
+    for text, answer in examples:
         messages += Message("user", text), Message("assistant", answer)
     messages += request.messages[len(own_system) :]
     if request.rejected:
@@ -28,18 +33,20 @@ def build_messages(request: Request) -> list[Message]:
         problems = "".join(f"\n- {problem}" for problem in attempt.problems[:8])
         messages.append(Message("assistant", attempt.text))
         messages.append(Message("user", f"That answer is invalid:{problems}\nWrite a corrected one."))
-    return messages
+    return tuple(messages)
 
 
-def shown_examples(request: Request) -> tuple[tuple[str, str], ...]:
-    return request.options.examples or tuple(own_examples(request))
-
-
-def own_examples(request: Request) -> list[tuple[str, str]]:
-    """Made-up examples have no reasoning and no images, and would teach the model to do without."""
+def shown_examples(request: Request) -> Examples:
+    """The user's, or else synthetic ones. Those would teach a model to do without reasoning and images."""
     grammar, options = request.grammar, request.options
-    is_suited = options.calibrate and not (options.examples or options.think or request.images)
-    return made_up_examples(grammar) if is_suited and isinstance(grammar, CompiledGrammar) else []
+    if options.examples or options.think or request.images or not options.calibrate:
+        return options.examples
+    return tuple(made_up_examples(grammar)) if isinstance(grammar, CompiledGrammar) else ()
+
+
+def as_text(messages: Iterable[Message]) -> str:
+    """For a model whose chat template is not at hand."""
+    return "\n\n".join(f"[{role}]\n{content}" for role, content in messages)
 
 
 @lru_cache(maxsize=64)

@@ -8,11 +8,10 @@ import re
 import uuid
 from typing import Any
 
+from structgen.generation.backends.base import Plan
 from structgen.generation.backends.connection import Connection
 from structgen.generation.backends.llama_server.samplers import refusal
-from structgen.generation.prompt.messages import build_messages
 from structgen.generation.prompt.template import Template
-from structgen.generation.request import Request
 from structgen.llama.images import Image
 
 _MAY_BE_CONTROL = re.compile(r"<[^<>\s]+>|\[[^\[\]\s]+\]")
@@ -25,12 +24,12 @@ class Prompter:
         self._media_marker = str(properties.get("media_marker", "<__media__>"))
         self._template = Template(str(properties.get("chat_template", "")))
 
-    def text(self, request: Request) -> str:
-        return self._applied(request, [content for _, content in build_messages(request)])
+    def text(self, plan: Plan) -> str:
+        return self._applied(plan, [content for _, content in plan.messages])
 
-    def prompt(self, request: Request) -> str | list[str | int] | dict[str, Any]:
+    def prompt(self, plan: Plan) -> str | list[str | int] | dict[str, Any]:
         """The server would obey a control token that a document spells, so such a message goes as ids."""
-        contents = [content for _, content in build_messages(request)]
+        contents = [content for _, content in plan.messages]
         spelt: dict[str, list[int]] = {}
         for index, content in enumerate(contents):
             if _MAY_BE_CONTROL.search(content):
@@ -38,11 +37,11 @@ class Prompter:
                 if tokens != self.tokens(content):
                     contents[index] = f"{{{uuid.uuid4().hex}}}"
                     spelt[contents[index]] = tokens
-        text = self._applied(request, contents)
-        if request.images:
+        text = self._applied(plan, contents)
+        if plan.request.images:
             if spelt:
                 raise refusal("a text that spells a control token beside images")
-            return {"prompt_string": text, "multimodal_data": list(map(_encoded, request.images))}
+            return {"prompt_string": text, "multimodal_data": list(map(_encoded, plan.request.images))}
         if not spelt:
             return text
         parts = re.split(f"({'|'.join(map(re.escape, spelt))})", text)
@@ -54,13 +53,13 @@ class Prompter:
                 return tokens
         raise self._connection.unexpected("gave no tokens for a text")
 
-    def _applied(self, request: Request, contents: list[str]) -> str:
-        roles = [role for role, _ in build_messages(request)]
+    def _applied(self, plan: Plan, contents: list[str]) -> str:
+        roles = [role for role, _ in plan.messages]
         if roles[-1] == "assistant":  # The server would continue it, with a grammar that starts afresh.
             raise refusal("messages that end with the assistant's")
         messages = [{"role": role, "content": content} for role, content in zip(roles, contents, strict=True)]
         last = next((message for message in reversed(messages) if message["role"] == "user"), messages[-1])
-        last["content"] = self._media_marker * len(request.images) + last["content"]
+        last["content"] = self._media_marker * len(plan.request.images) + last["content"]
         body = {"messages": messages, "chat_template_kwargs": {"enable_thinking": False}}
         match self._connection.ask("/apply-template", body):
             case {"prompt": str(text)}:

@@ -1,126 +1,106 @@
-"""One request on a local model, from its prompt to its result: reasoning, answering and trying again."""
+"""One attempt on a local model: its reasoning, its answer, and the repairs to that."""
 
 from __future__ import annotations
 
 import codecs
-import time
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakKeyDictionary
 
 from structgen.compiler import CompiledGrammar
-from structgen.errors import Attempt, BudgetError, StructgenError, ValidationError
+from structgen.errors import BudgetError, Problem, StructgenError
 from structgen.gbnf.nodes import ROOT, Literal, Reference, optional, sequence
 from structgen.gbnf.rewriting import Draft
-from structgen.generation.backends.local.scheduler import Meter, Need, Steps
-from structgen.generation.backends.local.slots import Item, cell_count
+from structgen.generation.backends.base import Attempt, Plan
+from structgen.generation.backends.local.scheduler import Meter, Scheduler
+from structgen.generation.backends.local.slots import cell_count
 from structgen.generation.decode.answer import Answer, Origin
 from structgen.generation.decode.confidence import fields, truncated_values
+from structgen.generation.decode.drafts import Drafter
 from structgen.generation.decode.endings import best_ending, ending
 from structgen.generation.decode.loop import Decoder
-from structgen.generation.driver.priors import Calibration
-from structgen.generation.driver.validation import check_reply
-from structgen.generation.grounding.narrowing import ground
-from structgen.generation.policy.scorer import Weigher
+from structgen.generation.decode.needs import Item, Need, Steps
+from structgen.generation.policy.per_token import TokenPolicy
+from structgen.generation.policy.scorer import Scorer
+from structgen.generation.policy.whole_value import WholeValuePolicy
 from structgen.generation.prompt.chat import Chat
-from structgen.generation.request import Request
-from structgen.generation.result import Reply, Result, Usage
+from structgen.generation.result import Reply, Usage
 from structgen.grammar import Grammar
 from structgen.sampling import GrammarStage
-
-if TYPE_CHECKING:
-    from structgen.llama import Model
 
 _after_space: WeakKeyDictionary[Grammar, Grammar] = WeakKeyDictionary()
 
 
-class Runner(Protocol):
-    """What a generation needs of a local model."""
-
-    chat: Chat
-    n_ctx: int
-
-    @property
-    def llama(self) -> Model: ...
-
-    def prompt(self, request: Request) -> list[Item]: ...
-
-    def calibration(self, request: Request) -> Calibration | None: ...
-
-
-class Generation:
-    def __init__(self, runner: Runner, request: Request, weigher: Weigher | None = None) -> None:
-        self._began = time.perf_counter()
-        self._runner, self._model, self._chat, self._n_ctx = runner, runner.llama, runner.chat, runner.n_ctx
-        self._request = request
-        self.meter = Meter()
-        self._weigher = weigher
+class LocalAttempt(Attempt):
+    def __init__(self, plan: Plan, prompt: list[Item], chat: Chat, n_ctx: int, scheduler: Scheduler) -> None:
+        self._plan, self._request, self._chat, self._model = plan, plan.request, chat, chat.model
+        self._n_ctx, self._scheduler = n_ctx, scheduler
+        self._meter, self._usage = Meter(), Usage()
         self._decoder: Decoder | None = None
         self._reasoning: str | None = None
-        self._usage = Usage()
-        self._attempts: list[Attempt] = []
-        self._grammar = _allowing_space(request.grammar) if self._model.adds_space else request.grammar
-        grammar, self._narrowed = request.grammar, None
-        if isinstance(grammar, CompiledGrammar) and grammar.verbatim:
-            self._narrowed = ground(
-                self._grammar.rules, grammar.verbatim, request.source, grammar.limits
-            ).program
+        self._task = scheduler.submit(self._begin(prompt), self._meter)
 
-    def run(self) -> Steps[Result[Any]]:
-        try:
-            while True:
-                try:
-                    result = yield from self._ask(replace(self._request, rejected=tuple(self._attempts)))
-                except BudgetError as error:
-                    if self._attempts:  # The context has no room to show the model its mistake.
-                        raise ValidationError(*self._attempts) from error
-                    raise
-                if result is not None:
-                    return replace(result, usage=self._spent())
-        except StructgenError as error:
-            return Result.failure(error, self._spent())
+    @property
+    def outcome(self) -> Reply | StructgenError | None:  # type: ignore[override]
+        return self._task.result
 
-    def shown_text(self) -> str:
-        """The answer as far as it is settled, in whole characters."""
-        text = b"" if self._decoder is None else self._decoder.settled_text
+    @property
+    def text(self) -> str:
+        text = b"" if self._decoder is None or self._plan.priors is None else self._decoder.settled_text
         return self._without_space(codecs.getincrementaldecoder("utf-8")("replace").decode(text))
 
-    def _ask(self, request: Request) -> Steps[Result[Any] | None]:
-        """One prompt, and repairs to its answer. None means that it has to be asked again."""
-        options, prompt = request.options, self._runner.prompt(request)
-        stage = GrammarStage(
-            self._grammar, self._model, start=0, masks=options.masks, narrowed=self._narrowed
+    @property
+    def usage(self) -> Usage:
+        return replace(
+            self._usage,
+            cached_tokens=min(self._meter.cached_tokens, self._usage.prompt_tokens),
+            decode_calls=self._meter.decode_calls,
+            decode_seconds=self._meter.decode_seconds,
         )
+
+    def advance(self) -> None:
+        self._scheduler.step(self._task)
+
+    def cancel(self) -> None:
+        self._task.is_cancelled = True
+
+    def repair(self, problems: Sequence[Problem]) -> bool:
+        if self._decoder is None or not self._decoder.repair(problems):
+            return False
+        self._task = self._scheduler.submit(self._write(self._decoder), self._meter)
+        return True
+
+    def _begin(self, prompt: list[Item]) -> Steps[Reply]:
+        options, grammars = self._request.options, (self._request.grammar, self._plan.grammar)
+        whole, narrowed = map(_allowing_space, grammars) if self._model.adds_space else grammars
+        stage = GrammarStage(whole, self._model, start=0, masks=options.masks, narrowed=narrowed.program)
         bridge = self._chat.tokens(self._chat.template.thinking.closing) if options.think else []
         shortest = self._shortest_answer(stage, cell_count(prompt) + len(bridge))
         self._usage += Usage(prompt_tokens=cell_count(prompt))
-        if self._weigher is None:
-            calibration = self._runner.calibration(request)
-            if calibration and calibration.job.result is None:
-                yield calibration.job
-            self._weigher = Weigher.of(request, calibration.leanings if calibration else {})
         if options.think:
             room = self._n_ctx - cell_count(prompt) - len(bridge)
             reserve = max(len(shortest or ()), min(options.max_tokens, room // 2))
             prompt += (yield from self._think(prompt, min(options.think, room - reserve))) + bridge
         sampler = options.sampler.start(self._model, seed=options.seed, context=_tokens(prompt))
-        answer = Answer(self._model, prompt, stage, sampler, is_json=request.target is not None)
+        answer = Answer(self._model, prompt, stage, sampler, is_json=self._request.target is not None)
         answer.endings[0] = shortest
-        room = self._n_ctx - cell_count(prompt)
-        decoder = self._decoder = Decoder(answer, request, self.meter, room, self._weigher)
-        while True:
-            yield from decoder.run()
-            try:
-                return check_reply(request, self._reply(decoder))
-            except ValidationError as error:
-                self._attempts += error.attempts
-                if len(self._attempts) > options.max_retries:
-                    raise ValidationError(*self._attempts) from error.__cause__
-                # The last try goes to telling the model, if its next best guess was no better.
-                is_last = len(self._attempts) == options.max_retries > 1
-                failed_again = is_last and _places(self._attempts[-1]) == _places(self._attempts[-2])
-                if failed_again or not decoder.repair(error.problems):
-                    return None
+        self._decoder = self._make_decoder(answer, self._n_ctx - cell_count(prompt))
+        return (yield from self._write(self._decoder))
+
+    def _make_decoder(self, answer: Answer, room: int) -> Decoder:
+        plan, request, meter = self._plan, self._request, self._meter
+        # Drafts and whole values take tokens back, which costs a recurrent model its whole prompt. They also
+        # change the batches, and so the last bits of the logits, which a seeded sampler would show.
+        looks_ahead = request.options.sampler.is_greedy and not self._model.is_recurrent
+        policy = TokenPolicy(answer)
+        if looks_ahead and answer.is_json and request.options.calibrate:
+            scorer = Scorer(plan.weights, request.source, plan.examples, plan.priors)
+            policy = WholeValuePolicy(answer, room, scorer, has_spans=plan.grammar is not request.grammar)
+            self.priors = scorer.observed
+        drafter = Drafter(
+            answer, request.source, request.options.examples, lambda: looks_ahead and meter.is_alone
+        )
+        return Decoder(answer, request, room, policy, drafter)
 
     def _shortest_answer(self, stage: GrammarStage, prompt_size: int) -> list[int] | None:
         """Raises a `BudgetError` unless there is room for it."""
@@ -154,7 +134,7 @@ class Generation:
         tokens: list[int] = []
         text = b""
         while len(tokens) < budget and closing not in text:
-            [logits] = yield Need([*prompt, *tokens], [len(prompt) + len(tokens)])
+            [[logits]] = yield [Need([*prompt, *tokens], [len(prompt) + len(tokens)])]
             if model.is_end(token := sampler.sample(logits)):
                 break
             sampler.accept(token)
@@ -167,7 +147,8 @@ class Generation:
         self._reasoning = reasoning.decode(errors="ignore").strip()
         return (tokens + model.spell(reasoning[len(text) :], errors="replace"))[:budget]
 
-    def _reply(self, decoder: Decoder) -> Reply:
+    def _write(self, decoder: Decoder) -> Steps[Reply]:
+        yield from decoder.run()
         answer = decoder.answer
         truncated = truncated_values(answer) or [""] * decoder.was_stopped
         forced = sum(step.origin is Origin.FORCED for step in answer.steps)
@@ -181,16 +162,6 @@ class Generation:
         grammar = self._request.grammar
         is_own = not isinstance(grammar, CompiledGrammar) and grammar.mismatch(text) is None
         return text if is_own and not grammar.matches(text[1:]) else text[1:]
-
-    def _spent(self) -> Usage:
-        return replace(
-            self._usage,
-            cached_tokens=min(self.meter.cached_tokens, self._usage.prompt_tokens),
-            decode_calls=self.meter.decode_calls,
-            retries=min(len(self._attempts), self._request.options.max_retries),
-            decode_seconds=self.meter.decode_seconds,
-            total_seconds=time.perf_counter() - self._began,
-        )
 
 
 def _allowing_space(grammar: Grammar) -> Grammar:
@@ -210,7 +181,3 @@ def _allowing_space(grammar: Grammar) -> Grammar:
 
 def _tokens(items: list[Item]) -> list[int]:
     return [item for item in items if isinstance(item, int)]
-
-
-def _places(attempt: Attempt) -> set[str]:
-    return {problem.pointer for problem in attempt.problems}

@@ -4,23 +4,19 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 from structgen import hub, llama
-from structgen.errors import ImageError, OptionError
-from structgen.generation.backends.local.attempt import Generation
+from structgen.errors import OptionError
+from structgen.generation.backends.base import Attempt, Backend, Plan
+from structgen.generation.backends.local.attempt import LocalAttempt
 from structgen.generation.backends.local.scheduler import Scheduler
-from structgen.generation.backends.local.slots import Item, cell_count
-from structgen.generation.driver.chunks import SplitJob
-from structgen.generation.driver.priors import Calibration, Calibrator
-from structgen.generation.model import Job, LanguageModel
-from structgen.generation.policy.scorer import Weigher
+from structgen.generation.backends.local.slots import cell_count
+from structgen.generation.decode.needs import Item
 from structgen.generation.prompt.chat import Chat
-from structgen.generation.prompt.messages import build_messages, own_examples
-from structgen.generation.request import Request
 from structgen.llama.checks import check_integer
 from structgen.llama.params import ContextParams, ModelParams, split
 
@@ -31,7 +27,7 @@ _GPU_WIDTH = 16
 _OWN_PARAMETERS = ("mmproj", "max_image_tokens", "adapters")
 
 
-class LocalModel(LanguageModel):
+class LocalBackend(Backend):
     def __init__(
         self,
         name: str,
@@ -45,7 +41,7 @@ class LocalModel(LanguageModel):
         self._owns_weights = True
         self._context = llama.Context(weights, replace(params, n_seq_max=_width(weights, params)))
         self.width = self._context.n_seq_max
-        self.n_ctx = min(self._context.n_ctx_seq, params.n_ctx or self._context.n_ctx_seq)
+        self.n_ctx: int = min(self._context.n_ctx_seq, params.n_ctx or self._context.n_ctx_seq)
         """What one call may use. llama.cpp's own size is rounded up."""
         self._projector_path, self._image_tokens = projector, parameters.get("max_image_tokens")
         if self._image_tokens is not None:
@@ -54,7 +50,10 @@ class LocalModel(LanguageModel):
         self._lock = threading.Lock()
         self.chat = Chat(weights)
         self._scheduler = Scheduler(self._context, self.projector)
-        self._calibrator = Calibrator(self._submit)
+        if projector is None:
+            self.lacks = {
+                "images": "load a vision model, with mmproj= if its projector is not found beside it"
+            }
         if parameters.get("adapters") is not None:
             self._context.set_adapters(parameters["adapters"])
 
@@ -85,11 +84,7 @@ class LocalModel(LanguageModel):
 
     def projector(self) -> llama.Projector:
         """Loaded for the first image."""
-        if self._projector_path is None:
-            raise ImageError(
-                f"the model {self.name} cannot see images; load a vision model, with mmproj= if its "
-                "projector is not found beside it"
-            )
+        assert self._projector_path is not None
         with self._lock:
             self._projector = self._projector or llama.Projector(
                 self._weights,
@@ -99,60 +94,38 @@ class LocalModel(LanguageModel):
             )
             return self._projector
 
-    def start(self, request: Request) -> Job:
-        self.check_open()
-        options = request.options
-        if options.split and self.room(request) < min(options.max_tokens + options.think, self.n_ctx // 2):
-            return SplitJob(self, request, self.room)
-        # Made-up examples must not take the room of the user's own text, or of its answer.
-        if own_examples(request) and self.room(request) < min(options.max_tokens, self.n_ctx // 8):
-            request = replace(request, options=replace(options, calibrate=False))
-        return self._submit(request)
+    def attempt(self, plan: Plan) -> Attempt:
+        return LocalAttempt(plan, self._prompt(plan), self.chat, self.n_ctx, self._scheduler)
 
-    def calibration(self, request: Request) -> Calibration | None:
-        if self._weights.is_recurrent:
-            return None
-        return self._calibrator.calibration(request, tuple(self._context.adapters.items()))
+    def room(self, plan: Plan) -> int:
+        return self.n_ctx - cell_count(self._prompt(plan))
 
-    def _submit(self, request: Request, weigher: Weigher | None = None) -> Job:
-        generation = Generation(self, request, weigher)
-        return self._scheduler.submit(generation.run(), generation.meter, generation.shown_text)
+    def render(self, plan: Plan) -> str:
+        return self.chat.show(self._prompt_text(plan))
 
-    def render(self, request: Request) -> str:
-        self.check_open()
-        return self.chat.show(self._prompt_text(request))
+    def state(self) -> Hashable | None:
+        return None if self._weights.is_recurrent else tuple(self._context.adapters.items())
 
-    def prompt(self, request: Request) -> list[Item]:
-        first, *later = self.chat.encode(self._prompt_text(request))
+    def native(self) -> tuple[llama.Model, llama.Context]:
+        return self._weights, self._context
+
+    def _prompt(self, plan: Plan) -> list[Item]:
+        first, *later = self.chat.encode(self._prompt_text(plan))
         items: list[Item] = list(first)
-        for image, run in zip(request.images, later, strict=False):
+        for image, run in zip(plan.request.images, later, strict=False):
             for chunk in self.projector().chunks(image):
                 items += chunk.tokens if isinstance(chunk, llama.TokenChunk) else [chunk]
             items += run
         return items
 
-    def room(self, request: Request) -> int:
-        return self.n_ctx - cell_count(self.prompt(request))
-
-    def _prompt_text(self, request: Request) -> str:
-        messages = build_messages(request)
-        return self.chat.render(messages, images=len(request.images), think=request.options.think > 0)
+    def _prompt_text(self, plan: Plan) -> str:
+        request = plan.request
+        return self.chat.render(plan.messages, images=len(request.images), think=request.options.think > 0)
 
     def close(self) -> None:
-        super().close()
         for part in (self._projector, self._context, self._weights if self._owns_weights else None):
             if part is not None:
                 part.close()
-
-    @property
-    def context(self) -> llama.Context:
-        self.check_open()
-        return self._context
-
-    @property
-    def llama(self) -> llama.Model:
-        self.check_open()
-        return self._weights
 
 
 def _records(parameters: Mapping[str, Any]) -> tuple[ModelParams, ContextParams]:

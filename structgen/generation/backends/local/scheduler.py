@@ -7,38 +7,22 @@ and an eviction are all one case. There is no thread: whoever waits for a result
 
 from __future__ import annotations
 
+import contextvars
 import threading
 import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias, TypeVar
-
-import numpy as np
-from numpy.typing import NDArray
 
 from structgen.errors import BatchError, CacheFullError, ImageError, ModelError, StructgenError
-from structgen.generation.backends.local.slots import Item, Slot, Slots, cell_count, common_length
-from structgen.generation.model import Job
-from structgen.generation.result import Result
+from structgen.generation.backends.base import as_failure
+from structgen.generation.backends.local.slots import Slot, Slots, cell_count, common_length
+from structgen.generation.decode.needs import Item, Logits, Need, Steps
+from structgen.generation.result import Reply
 from structgen.llama import Batch, Context, ImageChunk, Projector
-
-T = TypeVar("T")
-Logits: TypeAlias = NDArray[np.float32]
 
 _WORTH_WAITING = 32
 """A sequence waits for another to evaluate their common prefix, if that saves this many tokens."""
 _PATIENCE_SECONDS = 0.02
-
-
-class Need(NamedTuple):
-    items: list[Item]
-    """The whole sequence."""
-    lengths: list[int]
-    """Logits are wanted after the first so many items, in rising order. All but the first are a guess."""
-
-
-Steps: TypeAlias = Generator[Need | Job, list[Logits], T]
-"""Part of a sequence's work, to be run with `yield from`. Yielding a job waits for its end."""
 
 
 @dataclass(slots=True)
@@ -49,46 +33,48 @@ class Meter:
     decode_calls: int = 0
     decode_seconds: float = 0.0
     is_alone: bool = True
-    """Whether it has the decode calls to itself, so that saving one is worth a guess."""
+    """Whether it has the decode calls to itself, so that saving one is worth a draft."""
 
 
 @dataclass(eq=False)
-class Task(Job):
-    scheduler: Scheduler
-    steps: Steps[Result[Any]]
+class Task:
+    steps: Generator[Need, list[Logits], Reply]
     meter: Meter
-    show: Callable[[], str]
     need: Need | None = None
-    awaited: Job | None = None
     logits: list[Logits] | None = None
     slot: Slot | None = None
     is_cancelled: bool = False
-    result: Result[Any] | None = field(default=None, init=False)
-
-    @property
-    def text(self) -> str:
-        return self.show() if self.result is None else self.result.text
-
-    def advance(self) -> None:
-        self.scheduler.step(self)
-
-    def cancel(self) -> None:
-        self.is_cancelled = True
+    result: Reply | StructgenError | None = None
+    context: contextvars.Context = field(default_factory=contextvars.copy_context)
+    """The caller's, for a sampler stage of the user's own."""
 
     def resume(self) -> None:
         logits, self.logits = self.logits, None
         try:
-            wish = next(self.steps) if logits is None else self.steps.send(logits)
-            self.need, self.awaited = (wish, None) if isinstance(wish, Need) else (None, wish)
+            self.need = self.context.run(
+                lambda: next(self.steps) if logits is None else self.steps.send(logits)
+            )
         except StopIteration as stop:
             self.result = stop.value
         except BaseException as cause:
             # The thread that drives may be waiting for another task, so the failure stays with this one.
-            error = ModelError(f"the generation was stopped by {cause!r}")
-            error.__cause__ = cause
-            self.result = Result.failure(error)
+            self.result = as_failure(cause)
             if not isinstance(cause, Exception):
                 raise
+
+
+def _in_turn(steps: Steps[Reply]) -> Generator[Need, list[Logits], Reply]:
+    """Branches are evaluated one after another."""
+    try:
+        needs = next(steps)
+        while True:
+            rows = []
+            for need in needs:
+                rows.append((yield need))
+            needs = steps.send(rows)
+    except StopIteration as stop:
+        reply: Reply = stop.value
+        return reply
 
 
 class Scheduler:
@@ -98,13 +84,13 @@ class Scheduler:
         self._slots = Slots(context)
         self._tasks: list[Task] = []
         """The oldest comes first, and is never made to wait for room."""
-        self._lock = threading.RLock()  # A validator may itself generate.
+        self._lock = threading.RLock()  # A sampler stage may itself generate.
         self._version = context.version
         self._width = context.n_seq_max
         """Falls when the cache is full, and recovers as sequences end."""
 
-    def submit(self, steps: Steps[Result[Any]], meter: Meter, show: Callable[[], str]) -> Task:
-        task = Task(self, steps, meter, show)
+    def submit(self, steps: Steps[Reply], meter: Meter) -> Task:
+        task = Task(_in_turn(steps), meter)
         meter.is_alone = all(other.result or other.is_cancelled for other in list(self._tasks))
         task.resume()
         if task.result is None:
@@ -119,8 +105,6 @@ class Scheduler:
             if waiting.result is None:
                 self._evaluate_or_fail()
                 for task in list(self._tasks):
-                    if task.awaited is not None and task.awaited.result is not None:
-                        task.awaited, task.logits = None, []
                     if task.logits is not None:
                         task.resume()
             self._retire()
@@ -138,20 +122,20 @@ class Scheduler:
                 self._version = self._context.version
             except StructgenError as error:
                 for task in [task for task in self._tasks if task.slot] or self._tasks:
-                    task.result = task.result or Result.failure(error)
+                    task.result = task.result or error
 
     def _retire(self) -> None:
         for task in [task for task in self._tasks if task.result or task.is_cancelled]:
             self._tasks.remove(task)
-            task.result = task.result or Result.failure(ModelError("the generation was cancelled"))
+            task.result = task.result or ModelError("the generation was cancelled")
             if task.slot is not None:
                 self._slots.release(task.slot)
                 self._width = min(self._width + 1, self._context.n_seq_max)
-            task.slot = task.need = task.awaited = task.logits = None
+            task.slot = task.need = task.logits = None
 
     def _admit(self) -> None:
         for task in list(self._tasks):
-            if task.slot and task.need is None and task.logits is None:  # Its validator is generating.
+            if task.slot and task.need is None and task.logits is None:  # Its sampler stage is generating.
                 self._slots.release(task.slot)
                 task.slot = None
         running = [task for task in self._tasks if task.slot]
@@ -188,7 +172,7 @@ class Scheduler:
         try:
             self._projector().decode(self._context, image, slot.position(len(slot.items)), slot.sequence)
         except (BatchError, ImageError) as error:
-            task.result = Result.failure(error)
+            task.result = error
             return
         slot.items.append(image)
         slot.has_images = True
@@ -216,7 +200,7 @@ class Scheduler:
         _charge([task for task, *_ in parts], began)
         for task, slot, items, outputs in parts:
             slot.items += items
-            if outputs:  # Perhaps fewer than it asked for, if its guesses did not fit the batch.
+            if outputs:  # Perhaps fewer than it asked for, if its drafts did not fit the batch.
                 task.logits, task.need = [self._context.logits(index) for index in outputs], None
 
     def _make_room(self) -> None:

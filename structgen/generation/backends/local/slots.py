@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
-from structgen.llama import Context, ImageChunk
-
-Item: TypeAlias = int | ImageChunk
+from structgen.generation.decode.needs import Item
+from structgen.llama import Context
 
 
 def common_length(first: Sequence[Item], second: Sequence[Item]) -> int:

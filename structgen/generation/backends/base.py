@@ -1,0 +1,149 @@
+"""What the driver asks of a backend: one attempt at a plan."""
+
+from __future__ import annotations
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from structgen.errors import ModelError, Problem, StructgenError
+from structgen.generation.grounding.narrowing import narrow
+from structgen.generation.policy.weights import Priors, Weights
+from structgen.generation.prompt.messages import Examples, as_text
+from structgen.generation.request import Message, Request
+from structgen.generation.result import Reply, Usage
+from structgen.grammar import Grammar
+
+if TYPE_CHECKING:
+    from structgen.llama import Context, Model
+
+_WAIT_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A request, with all that the driver has derived from it."""
+
+    request: Request
+    messages: tuple[Message, ...]
+    """The whole chat: instructions, examples, the user's messages, and what was wrong with an answer."""
+    examples: Examples
+    """Those that `messages` show, be they the user's or synthetic."""
+    weights: Weights
+    priors: Priors | None = field(default_factory=dict)
+    """None in the plan that measures them."""
+
+    @cached_property
+    def grammar(self) -> Grammar:
+        """The request's grammar, narrowed to its source. It is built on first use, as that takes time."""
+        return narrow(self.request.grammar, self.request.source)
+
+
+class Attempt(ABC):
+    """One answer under way. Any thread may call `advance` until there is an outcome."""
+
+    outcome: Reply | StructgenError | None = None
+    priors: Priors = {}  # noqa: RUF012
+    """What a plan that measures priors has found."""
+
+    @property
+    def text(self) -> str:
+        """The answer so far, in whole characters."""
+        return ""
+
+    @property
+    def usage(self) -> Usage:
+        """Of the attempt with all of its repairs."""
+        return self.outcome.usage if isinstance(self.outcome, Reply) else Usage()
+
+    @abstractmethod
+    def advance(self) -> None:
+        """Work, or wait, for a short while."""
+
+    def cancel(self) -> None:  # noqa: B027
+        """Give up without blocking."""
+
+    def repair(self, problems: Sequence[Problem]) -> bool:
+        """Go on to another outcome without a new prompt. False where that cannot be done."""
+        return False
+
+
+class FinishedAttempt(Attempt):
+    def __init__(self, reply: Reply) -> None:
+        self.outcome = reply
+
+    def advance(self) -> None:
+        return
+
+
+class ThreadAttempt(Attempt):
+    """Runs `work` in a thread of its own. That adds to `received`, and stops once `cancelled` is set."""
+
+    def __init__(self, work: Callable[[ThreadAttempt], Reply]) -> None:
+        self.received = ""
+        self.cancelled = threading.Event()
+        self._thread = threading.Thread(target=self._run, args=(work,), daemon=True)
+        self._thread.start()
+
+    def _run(self, work: Callable[[ThreadAttempt], Reply]) -> None:
+        try:
+            self.outcome = work(self)
+        except Exception as error:  # Whoever waits would otherwise wait for ever.
+            self.outcome = as_failure(error)
+
+    @property
+    def text(self) -> str:
+        return self.received
+
+    def advance(self) -> None:
+        self._thread.join(_WAIT_SECONDS)
+
+    def cancel(self) -> None:
+        self.cancelled.set()
+
+
+class Backend(ABC):
+    name: str
+    path: Path | None = None
+    """The GGUF file, if the model runs in this process."""
+    width: int = 1
+    """How many attempts are worth having under way at once."""
+    n_ctx: int | None = None
+    """The tokens that one attempt may use, where that is known."""
+    lacks: Mapping[str, str] = {}
+    """The features that it cannot offer (see `driver.plans.FEATURES`), each with the remedy."""
+
+    @abstractmethod
+    def attempt(self, plan: Plan) -> Attempt:
+        """Begin, and return at once."""
+
+    def room(self, plan: Plan) -> int | None:
+        """The tokens that the context has left after the prompt, where that is known."""
+        return None
+
+    def render(self, plan: Plan) -> str:
+        """The prompt as the model would read it."""
+        return as_text(plan.messages)
+
+    def state(self) -> Any:
+        """A hashable value that changes when the model's priors do. None if it cannot measure them."""
+        return None
+
+    def native(self) -> tuple[Model, Context] | None:
+        """The weights and the context, if the model runs in this process."""
+        return None
+
+    def close(self) -> None:  # noqa: B027
+        """Free what it holds."""
+
+
+def as_failure(cause: BaseException) -> StructgenError:
+    if isinstance(cause, StructgenError):
+        return cause
+    error = ModelError(f"the generation was stopped by {cause!r}")
+    error.__cause__ = cause
+    return error

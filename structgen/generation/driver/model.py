@@ -1,0 +1,110 @@
+"""A backend as a `LanguageModel`. This is the one place that splits, validates and asks again."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from structgen.errors import Attempt as Rejection
+from structgen.errors import BudgetError, StructgenError, ValidationError
+from structgen.generation.backends.base import Backend, Plan
+from structgen.generation.driver import chunks, plans
+from structgen.generation.driver.jobs import GeneratorJob, Waits
+from structgen.generation.driver.priors import PriorCache
+from structgen.generation.driver.validation import check_reply
+from structgen.generation.model import Job, LanguageModel
+from structgen.generation.policy.weights import Weights
+from structgen.generation.request import Request
+from structgen.generation.result import Reply, Result, Usage
+
+if TYPE_CHECKING:
+    from structgen.llama import Context, Model
+
+
+class DrivenModel(LanguageModel):
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self.name, self.path, self.width = backend.name, backend.path, backend.width
+        self.weights = Weights()
+        self._priors = PriorCache(backend)
+
+    @property
+    def n_ctx(self) -> int | None:
+        """The tokens that one call may use, where that is known."""
+        return self.backend.n_ctx
+
+    def start(self, request: Request) -> Job:
+        self.check_open()
+        plans.check_features(self.backend, request)
+        if request.options.split and (parts := chunks.split(self.backend, request, self.weights)):
+            return GeneratorJob(chunks.extract(self, request, parts))
+        return GeneratorJob(self._answer(plans.fitting_plan(self.backend, request, self.weights)))
+
+    def _answer(self, plan: Plan) -> Waits:
+        """Ask until an answer is valid, or the retries are used up."""
+        if (measurement := self._priors.measurement(plan)) is not None:
+            yield [measurement]
+            plan = replace(plan, priors=measurement.priors)
+        request, retries = plan.request, plan.request.options.max_retries
+        attempts = [self.backend.attempt(plan)]
+        rejected: list[Rejection] = []
+        result: Result[Any] | None = None
+        try:
+            while result is None:
+                yield attempts[-1:]
+                try:
+                    result = self._judge(request, attempts[-1].outcome, rejected)
+                except ValidationError as error:
+                    rejected += error.attempts
+                    if len(rejected) > retries:
+                        result = _invalid(rejected, error.__cause__)
+                    elif _repairs_failed(rejected, retries) or not attempts[-1].repair(error.problems):
+                        attempts.append(self.backend.attempt(plans.corrected(plan, rejected)))
+        finally:
+            attempts[-1].cancel()
+        usage = sum((attempt.usage for attempt in attempts), Usage())
+        return replace(result, usage=replace(usage, retries=min(len(rejected), retries)))
+
+    def _judge(self, request: Request, outcome: object, rejected: list[Rejection]) -> Result[Any]:
+        if isinstance(outcome, Reply):
+            return check_reply(request, outcome)
+        if rejected and isinstance(outcome, BudgetError):  # There is no room to show the model its mistake.
+            return _invalid(rejected, outcome)
+        assert isinstance(outcome, StructgenError)
+        return Result.failure(outcome)
+
+    def render(self, request: Request) -> str:
+        self.check_open()
+        return self.backend.render(plans.full_plan(request, self.weights))
+
+    @property
+    def llama(self) -> Model:
+        return self._native()[0]
+
+    @property
+    def context(self) -> Context:
+        return self._native()[1]
+
+    def _native(self) -> tuple[Model, Context]:
+        self.check_open()
+        if (native := self.backend.native()) is None:
+            raise self._not_local()
+        return native
+
+    def close(self) -> None:
+        super().close()
+        self.backend.close()
+
+
+def _repairs_failed(rejected: list[Rejection], retries: int) -> bool:
+    """If a repair was rejected in the same place, the last retry goes to telling the model what is wrong."""
+    if not len(rejected) == retries > 1:
+        return False
+    earlier, later = ({problem.pointer for problem in each.problems} for each in rejected[-2:])
+    return earlier == later
+
+
+def _invalid(rejected: list[Rejection], cause: BaseException | None) -> Result[Any]:
+    error = ValidationError(*rejected)
+    error.__cause__ = cause
+    return Result.failure(error)
