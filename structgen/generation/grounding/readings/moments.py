@@ -1,0 +1,39 @@
+"""Dates with a time of day, in a folded text. A date alone is none: it does not say midnight."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from datetime import datetime
+
+from structgen.generation.grounding.readings.conventions import Conventions
+from structgen.generation.grounding.readings.dates import find_dates
+from structgen.generation.grounding.readings.reading import Reading
+from structgen.generation.grounding.readings.times import find_times
+
+_REACH = 200
+"""The most characters between a time and its date."""
+_JOINT = re.compile(r"[.,]? ?[^\d\s.,;]{0,5} ?")
+"""What makes one expression of the two: `T`, `, at `, ` um `."""
+
+
+def find_moments(text: str, conventions: Conventions) -> Iterator[Reading[datetime]]:
+    """A time goes with the date that it is joined to, or else with the nearest one on either side."""
+    dates = sorted(find_dates(text, conventions))
+    if not dates:
+        return
+    starts = [day.start for day in dates]
+    spoken_for: set[int] = set()
+    for clock in find_times(text, conventions):
+        index = bisect_left(starts, clock.end)
+        near = [
+            (day, text[min(day.end, clock.end) : max(day.start, clock.start)])
+            for day in dates[max(0, index - 1) : index + 1]
+            if 0 <= max(day.start - clock.end, clock.start - day.end) <= _REACH
+        ]
+        joined = [(day, gap) for day, gap in near if _JOINT.fullmatch(gap) and day.start not in spoken_for]
+        spoken_for.update(day.start for day, _ in joined[:1])
+        for day, _ in joined[:1] or near:
+            values = tuple(datetime.combine(value, clock.values[0]) for value in day.values)
+            yield Reading(min(day.start, clock.start), max(day.end, clock.end), values)
