@@ -49,7 +49,7 @@ public:
 
 void write(Input& input, Builder& builder, std::span<const Slot> rules, Slot slot, int depth) {
     const auto child = [&](Slot inner) { write(input, builder, rules, inner, depth + 1); };
-    switch (input.below(depth < 5 ? 9 : 3)) {
+    switch (input.below(depth < 5 ? 10 : 3)) {
         case 0:
             return builder.literal(slot, input.text());
         case 1:
@@ -77,6 +77,25 @@ void write(Input& input, Builder& builder, std::span<const Slot> rules, Slot slo
             Slot other = builder.unlisted(slot, words, builder.new_class(plain));
             child(builder.split_last(other));
             return builder.literal(other, " ");
+        }
+        case 8: {
+            const auto solid_rule = [&] {
+                Slot rule = builder.new_rule();
+                child(builder.split_last(rule));
+                builder.literal(rule, encode(kAlphabet[input.below(4)]));
+                return rule.address;
+            };
+            const auto members = [&] {
+                std::vector<Member> some(input.below(3));
+                for (Member& member : some) member = {solid_rule(), input.below(4)};
+                return some;
+            };
+            MemberSet set{std::vector<Key>(input.below(5)), members(), solid_rule()};
+            for (Key& key : set.keys) key = {members(), input.below(3) == 0, input.below(4)};
+            set.minimum = static_cast<uint32_t>(input.below(4));
+            set.maximum = input.PickValueInArray(kCounts);
+            set.conditions = input.below(4);
+            return builder.unordered(slot, std::move(set));
         }
         default: {
             const auto first = static_cast<uint32_t>(input.below(40));

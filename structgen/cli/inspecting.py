@@ -42,8 +42,9 @@ def check_command(
         tell(str(_furthest_mismatch(grammar, readings, name)))
         if problems == ():
             tell(
-                "The value is valid, but the grammar writes it otherwise: keys in declared order, whole "
-                "numbers without a point, and undeclared keys only with --additional-properties."
+                "The value is valid, but the grammar writes it otherwise: whole numbers without a point, "
+                "keys in another order only with --key-order any, and undeclared keys only with "
+                "--additional-properties."
             )
         raise Exit(FAILED)
     for problem in problems or ():

@@ -46,6 +46,9 @@ class SchemaFlags(NamedTuple):
             "--additional-properties", help="Allow undeclared keys wherever the schema does not forbid them."
         ),
     ] = False
+    key_order: Annotated[
+        Literal["declared", "any"], Option(help="The order in which an object's keys may come.")
+    ] = "declared"
     ref: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="A schema that a remote $ref names by its $id. May be repeated."),
@@ -79,6 +82,7 @@ class SchemaFlags(NamedTuple):
         return {
             "whitespace": whitespace,
             "additional_properties": self.additional_properties,
+            "key_order": self.key_order,
             "strict": self.strict,
             "registry": self._registry(),
             "limits": self.limits,

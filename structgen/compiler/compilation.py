@@ -7,12 +7,12 @@ import warnings
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from structgen.compiler.field_table import FieldTable
 from structgen.compiler.rulebook import Rulebook
 from structgen.compiler.scalars import GroundedRule, VerbatimRule
-from structgen.compiler.syntax import PUNCTUATION, Whitespace
+from structgen.compiler.syntax import PUNCTUATION, KeyOrder, Whitespace
 from structgen.compiler.writer import Writer
 from structgen.errors import OptionError, SchemaError, StructgenError
 from structgen.gbnf.analysis import Lengths
@@ -40,12 +40,14 @@ class CompiledGrammar(Grammar):
         unenforced: tuple[Unenforced, ...],
         target: Target,
         whitespace: Whitespace,
+        key_order: KeyOrder,
         verbatim: tuple[VerbatimRule, ...],
         grounded: tuple[GroundedRule, ...],
     ) -> None:
         super().__init__(rules, unenforced, target.limits)
         self.target = target
         self.whitespace = whitespace
+        self.key_order = key_order
         self.verbatim = verbatim
         self.grounded = grounded
 
@@ -66,6 +68,7 @@ def compile(
     strict: bool = False,
     registry: Any = None,
     limits: Limits | None = None,
+    key_order: KeyOrder = "declared",
 ) -> CompiledGrammar:
     """The grammar of the JSON texts of `target`.
 
@@ -74,10 +77,13 @@ def compile(
 
     `additional_properties=False` gives no undeclared keys to an object that lists `properties` and is
     silent about the rest. `strict` raises rather than list a keyword in `unenforced`. `registry` maps
-    URIs to the schemas that a remote `$ref` means; it may be a `referencing.Registry`.
+    URIs to the schemas that a remote `$ref` means; it may be a `referencing.Registry`. With
+    `key_order="any"`, the keys of an object may come in any order, each at most once.
     """
     if not isinstance(whitespace, str) or whitespace not in PUNCTUATION:
         raise OptionError(f"whitespace must be 'compact', 'spaced' or 'flexible', not {whitespace!r}")
+    if key_order not in get_args(KeyOrder):
+        raise OptionError(f"key_order must be 'declared' or 'any', not {key_order!r}")
     if not isinstance(additional_properties, bool) or not isinstance(strict, bool):
         raise OptionError("additional_properties and strict must each be True or False")
     if not (limits is None or isinstance(limits, Limits)):
@@ -91,7 +97,7 @@ def compile(
     try:
         try:
             grammar = _write(
-                _read(target, path, registry, limits), whitespace, narrow=not additional_properties
+                _read(target, path, registry, limits), whitespace, key_order, narrow=not additional_properties
             )
         except RecursionError:
             raise limits.exceeded(
@@ -135,10 +141,10 @@ def _read(target: Any, path: Path | None, registry: Any, limits: Limits) -> Targ
     return type_target(target, limits)
 
 
-def _write(target: Target, whitespace: Whitespace, *, narrow: bool) -> CompiledGrammar:
+def _write(target: Target, whitespace: Whitespace, key_order: KeyOrder, *, narrow: bool) -> CompiledGrammar:
     algebra = Algebra(target.limits)
     book = Rulebook(PUNCTUATION[whitespace], target.limits)
-    writer = Writer(algebra, book, narrow=narrow)
+    writer = Writer(algebra, book, narrow=narrow, key_order=key_order)
     writer.write(target.shape)
     book.report(algebra.losses)
     rules = book.rules()
@@ -151,6 +157,7 @@ def _write(target: Target, whitespace: Whitespace, *, narrow: bool) -> CompiledG
         unenforced,
         target,
         whitespace,
+        key_order,
         tuple(writer.values.scalars.verbatim),
         tuple(writer.values.scalars.grounded),
     )

@@ -36,6 +36,9 @@ class ContainerWriter:
         layouts = [ObjectLayout(self._algebra, option, narrow=narrow) for option in options]
         if narrow and not any(layout.is_sequence or has_path(layout) for layout in layouts):
             return self.objects(options, narrow=False)  # Every valid object has an undeclared key.
+        return self._objects(layouts)
+
+    def _objects(self, layouts: Sequence[ObjectLayout]) -> Expression:
         if len(layouts) == 1:
             return self._alone(layouts[0])
         keys = Counter(key for layout in layouts for key in layout.named)
@@ -67,7 +70,7 @@ class ContainerWriter:
                 )
             return self._graph([layout])
         except TooLarge:
-            looser, origins = _relaxed(self._algebra, layout.shape)
+            looser, origins = relaxed(self._algebra, layout.shape)
             self._book.report(origin.loss(TOO_MANY) for origin in origins)
             if isinstance(looser, Object):
                 return self.objects([looser], narrow=self._narrow)
@@ -204,7 +207,7 @@ def _first_with_members(node: Node | None) -> Node | None:
     return node
 
 
-def _relaxed(algebra: Algebra, shape: Object | Array) -> tuple[Object | Array, Sequence[Origin]]:
+def relaxed(algebra: Algebra, shape: Object | Array) -> tuple[Object | Array, Sequence[Origin]]:
     """`shape` without the next thing that makes its layout large, and the keywords that this drops."""
     if isinstance(shape, Array):
         if shape.contains:
@@ -216,4 +219,5 @@ def _relaxed(algebra: Algebra, shape: Object | Array) -> tuple[Object | Array, S
         return replace(shape, min_properties=0, max_properties=None), shape.origins
     # Too many kinds of key are left: the named ones keep their values, and the others take any.
     named = {key: objects.value_of(algebra, shape, key) for key in objects.named_keys(shape)}
-    return record(named, shape.required, ANY), [rule.origin for rule in shape.others if rule.origin]
+    looser = replace(record(named, shape.required, ANY), pointer=shape.pointer)
+    return looser, [rule.origin for rule in shape.others if rule.origin]

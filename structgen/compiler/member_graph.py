@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
-from structgen.schema.algebra.layouts import END, Key, Layout, Move, Step, Tail, TooLarge, Unnamed
+from structgen.schema.algebra.layouts import END, Key, Layout, Move, Step, Tail, TooLarge, label
 from structgen.schema.algebra.object_layout import ObjectLayout
 from structgen.schema.algebra.operations import Algebra
 from structgen.schema.shapes import Shape
@@ -77,7 +77,9 @@ class _Explorer:
         tails: list[tuple[int, Tail]] = []
 
         def add(index: int, move: Move) -> None:
-            targets.setdefault(self._label(move.key, move.value), (move, []))[1].append((index, move.target))
+            targets.setdefault(label(self._algebra, move.key, move.value), (move, []))[1].append(
+                (index, move.target)
+            )
 
         for (index, state), step in steps:
             # Unnamed keys wait until the named ones are past, where all the layouts can share them.
@@ -92,8 +94,8 @@ class _Explorer:
                 tails.append((index, step.tail))
         kept: dict[Hashable, Tail] = {}
         for index, tail in tails:
-            labels = tuple(self._label(*member) for member in tail.members)
-            if tail.maximum != 0 and any(label in targets for label in labels):
+            labels = tuple(label(self._algebra, *member) for member in tail.members)
+            if tail.maximum != 0 and any(each in targets for each in labels):
                 rest = Tail(tail.members, max(0, tail.minimum - 1), tail.maximum and tail.maximum - 1)
                 for key, value in tail.members:
                     add(index, Move(key, value, rest))
@@ -103,10 +105,6 @@ class _Explorer:
         node.tails += kept.values()
         node.moves = [(move.key, move.value, self._node(following)) for move, following in targets.values()]
         node.skip = self._node(skipping) if skipping else None
-
-    def _label(self, key: Key, value: Shape) -> Hashable:
-        signature = self._algebra.signature
-        return (signature(key.keys), key.named) if type(key) is Unnamed else key, signature(value)
 
     def _first_head(self, steps: list[tuple[Thread, Step]]) -> str | None:
         """The key to decide on next: if possible, one that no layout has further on."""

@@ -25,6 +25,7 @@ from structgen.gbnf.nodes import (
 )
 
 Whitespace = typing.Literal["compact", "spaced", "flexible"]
+KeyOrder = typing.Literal["declared", "any"]
 
 MOST_WHITESPACE = 80
 """Enough for a line break and any usual indentation, but a model cannot pad for ever."""

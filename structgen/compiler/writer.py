@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from structgen.compiler.any_order import AnyOrderWriter
 from structgen.compiler.containers import ContainerWriter
 from structgen.compiler.rulebook import Rulebook
+from structgen.compiler.syntax import KeyOrder
 from structgen.compiler.values import SHARED, Values
 from structgen.gbnf.nodes import EMPTY, NOTHING, ROOT, Expression, Reference, choice, sequence
 from structgen.schema.algebra.operations import Algebra
@@ -29,11 +31,12 @@ _WHOLE_KINDS = (OBJECT, ARRAY, STRING, NUMBER)
 class Writer:
     """With `narrow`, an object that lists its properties and is silent about the rest gets no others."""
 
-    def __init__(self, algebra: Algebra, book: Rulebook, *, narrow: bool) -> None:
+    def __init__(self, algebra: Algebra, book: Rulebook, *, narrow: bool, key_order: KeyOrder) -> None:
         self.algebra = algebra
         self.book = book
         self.narrow = narrow
         self.values = Values(algebra, book)
+        self._container_writer = AnyOrderWriter if key_order == "any" else ContainerWriter
 
     def write(self, shape: Shape) -> None:
         """Fill the rulebook with a grammar whose texts are the values of `shape`."""
@@ -82,7 +85,7 @@ class Writer:
             else:
                 parts.append(self.values.scalars.string(option, name))
         if objects or arrays:
-            containers = ContainerWriter(self.values, name, narrow=self.narrow)
+            containers = self._container_writer(self.values, name, narrow=self.narrow)
             if self.book.punctuation.padding is not EMPTY:
                 self.book.shared("comma")
                 self.book.shared("colon")

@@ -10,16 +10,19 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Final, TypeVar
 
+from structgen.gbnf.member_sets import Plan, cheapest, members_of
 from structgen.gbnf.nodes import (
     CharClass,
     Choice,
     Expression,
     Literal,
+    Member,
     Reference,
     Repeat,
     Rules,
     Sequence,
     Unlisted,
+    Unordered,
 )
 
 _Node = TypeVar("_Node")
@@ -39,6 +42,8 @@ def children(expression: Expression) -> tuple[Expression, ...]:
         return (expression.item,)
     if type(expression) is Unlisted:
         return expression.plain, expression.other
+    if type(expression) is Unordered:
+        return *(member.body for member in members_of(expression)), expression.separator
     return ()
 
 
@@ -160,14 +165,27 @@ class Lengths:
             return once if once == IMPOSSIBLE else min(once * expression.minimum, _LONGEST)
         if type(expression) is Unlisted:
             return min(map(self.shortest, children(expression))) if "" in expression.words else 0
+        if type(expression) is Unordered:
+            plan = self.shortest_plan(expression)
+            return min(plan.cost - self.shortest(expression.separator), _LONGEST) if plan else IMPOSSIBLE
         return IMPOSSIBLE if type(expression) is CharClass and not expression.ranges else 1
+
+    def shortest_plan(self, node: Unordered) -> Plan | None:
+        """Its cost counts a separator before each member."""
+        separator = self.shortest(node.separator)
+
+        def cost(member: Member) -> int | None:
+            length = separator + self.shortest(member.body)
+            return length if length < IMPOSSIBLE else None
+
+        return cheapest(node, cost)
 
     def is_nullable(self, expression: Expression) -> bool:
         if type(expression) is Sequence:
             return all(map(self.is_nullable, expression.items))
         if type(expression) is Choice:
             return any(map(self.is_nullable, expression.options))
-        return self.shortest(expression) == 0
+        return type(expression) is not Unordered and self.shortest(expression) == 0
 
     def is_possible(self, expression: Expression) -> bool:
         return self.shortest(expression) < IMPOSSIBLE

@@ -1,4 +1,7 @@
-"""Rewrites any rules into ones that stock llama.cpp loads and gives the same meaning."""
+"""Rewrites any rules into ones that stock llama.cpp loads and gives the same meaning.
+
+Only a large `Unordered` is loosened, as `member_sets.for_export` says.
+"""
 
 from __future__ import annotations
 
@@ -27,6 +30,7 @@ from structgen.gbnf.nodes import (
     sequence,
 )
 from structgen.gbnf.rewriting import Draft, fewer, rebuild, tidied
+from structgen.gbnf.subsets import spell_out_sets
 
 MOST_REPETITIONS = 2000
 """llama.cpp's limit on a count, and on a count times the rules of an inline group."""
@@ -41,6 +45,7 @@ _MOST_EXPANSIONS = 100_000
 
 def lower(rules: Rules) -> Rules:
     draft = tidied(rules)
+    spell_out_sets(draft)
     draft.rewrite(Unlisted, _Tries(draft).lower)
     draft.rewrite(Repeat, _Counts(draft).split, lambda node: _rounds(node) > MOST_REPETITIONS)
     _shield_token_sets(draft)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 MAX_CODE_POINT = 0x10FFFF
 ROOT = "root"
@@ -70,7 +70,40 @@ class Unlisted:
     other: Expression
 
 
-Expression: TypeAlias = Literal | CharClass | Token | Reference | Sequence | Choice | Repeat | Unlisted
+class Member(NamedTuple):
+    body: Expression
+    meets: int = 0
+    """The conditions that it meets, as bits."""
+
+
+class Key(NamedTuple):
+    """Members of which at most one may come."""
+
+    members: tuple[Member, ...]
+    required: bool = False
+    absence_meets: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Unordered:
+    """From `minimum` (at least 1) to `maximum` members in any order, with `separator` between them.
+
+    Each of the `keys` comes at most once, and the `others` any number of times. Each of the `conditions`
+    has to be met, by a member that comes or by a key that does not. No part matches the empty text.
+    It stands for a rule for each subset of the keys, which the matcher makes as it needs them.
+    """
+
+    keys: tuple[Key, ...]
+    others: tuple[Member, ...]
+    separator: Expression
+    minimum: int = 1
+    maximum: int | None = None
+    conditions: int = 0
+
+
+Expression: TypeAlias = (
+    Literal | CharClass | Token | Reference | Sequence | Choice | Repeat | Unlisted | Unordered
+)
 
 Rules: TypeAlias = Mapping[str, Expression]
 """Rule bodies by name, in the order in which they are rendered. Matching starts at `ROOT`."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from operator import is_
 from typing import TypeVar
@@ -15,11 +16,13 @@ from structgen.gbnf.nodes import (
     CharClass,
     Choice,
     Expression,
+    Member,
     Reference,
     Repeat,
     Rules,
     Sequence,
     Unlisted,
+    Unordered,
     choice,
     repeat,
     sequence,
@@ -44,6 +47,14 @@ def rebuild(expression: Expression, change: Callable[[Expression], Expression]) 
             return repeat(after[0], minimum, maximum)
         case Unlisted(words, plain):
             return Unlisted(words, plain, after[1])
+        case Unordered(keys, others):
+            bodies = iter(after)
+
+            def changed(members: tuple[Member, ...]) -> tuple[Member, ...]:
+                return tuple(Member(next(bodies), member.meets) for member in members)
+
+            keys = tuple(key._replace(members=changed(key.members)) for key in keys)
+            return replace(expression, keys=keys, others=changed(others), separator=after[-1])
     return choice(*after)
 
 
@@ -141,6 +152,7 @@ class Draft:
         possible = self.lengths.is_possible
         self.rewrite(Reference, lambda *_: NOTHING, lambda node: not possible(node))
         self.rewrite(CharClass, lambda *_: NOTHING, lambda node: not node.ranges)
+        self.rewrite(Unordered, lambda *_: NOTHING, lambda node: not possible(node))
 
     def nonempty(self, expression: Expression) -> Expression:
         """`expression` without the empty text."""

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any, Literal, TypedDict
 
-from structgen.compiler import CompiledGrammar, Whitespace, compile
+from structgen.compiler import CompiledGrammar, KeyOrder, Whitespace, compile
 from structgen.errors import OptionError, StructgenError
 from structgen.generation.driver.chunks import check_splittable
 from structgen.generation.loading import resolve_model
@@ -30,6 +30,8 @@ from structgen.sampling import Sampler
 
 _KEPT_GRAMMARS = 64
 _SHORTHAND = ("temperature", "top_k", "top_p", "min_p")
+_LAYOUT: dict[str, Any] = {"whitespace": "spaced", "key_order": "declared"}
+"""The options that are passed on to `compile`, with their defaults here."""
 
 
 class Keywords(TypedDict, total=False):
@@ -55,6 +57,7 @@ class Keywords(TypedDict, total=False):
     min_p: float | None
     seed: int | None
     whitespace: Whitespace
+    key_order: KeyOrder
     masks: Literal["compiled", "llama"]
 
 
@@ -64,7 +67,7 @@ class Call:
     def __init__(self, target: Any, keywords: Mapping[str, Any]) -> None:
         check_names(keywords, list(Keywords.__annotations__), "option")
         given = {name: value for name, value in keywords.items() if value is not None}
-        self.grammar = _grammar(target, given.get("whitespace"))
+        self.grammar = _grammar(target, {name: given[name] for name in _LAYOUT if name in given})
         self._model = given.get("model")
         self._source: str | None = given.get("source")
         self._images = tuple(map(read_image, as_list("images", given.get("images", ()))))
@@ -94,21 +97,22 @@ _grammars: OrderedDict[Hashable, Grammar] = OrderedDict()
 _lock = threading.Lock()
 
 
-def _grammar(target: Any, whitespace: Whitespace | None) -> Grammar:
+def _grammar(target: Any, layout: Mapping[str, Any]) -> Grammar:
     if isinstance(target, str | Prompt):
         raise OptionError(
             "the first argument is the target and the second the prompt, as in generate(Person, text); "
             "swap them, or pass a schema file as a Path"
         )
     if isinstance(target, Grammar):
-        if whitespace is not None and getattr(target, "whitespace", None) != whitespace:
-            raise OptionError("a grammar has its whitespace already; pass whitespace= to compile instead")
+        for name, value in layout.items():
+            if getattr(target, name, None) != value:
+                raise OptionError(f"a grammar has its {name} already; pass {name}= to compile instead")
         return target
-    layout = "spaced" if whitespace is None else whitespace
+    layout = {**_LAYOUT, **layout}
     key = _identity(target), repr(layout)
     with _lock:
         grammar = _grammars.pop(key, None)
-    grammar = grammar or compile(target, whitespace=layout)
+    grammar = grammar or compile(target, **layout)
     if key[0] is not None:
         with _lock:
             _grammars[key] = grammar

@@ -6,17 +6,20 @@ import string
 from random import Random
 
 from structgen.errors import GrammarError
+from structgen.gbnf.member_sets import cheapest
 from structgen.gbnf.nodes import (
     ROOT,
     CharClass,
     Choice,
     Expression,
     Literal,
+    Member,
     Reference,
     Repeat,
     Rules,
     Sequence,
     Unlisted,
+    Unordered,
     choice,
     repeat,
 )
@@ -79,7 +82,26 @@ class Sampler:
                         pending.append((item, rounds, depth + (rounds > 1)))
                 case Unlisted():
                     parts.append(self._unlisted(expression, random))
+                case Unordered(separator=separator):
+                    for body in self._members(expression, None if hurry else random):
+                        pending += ((body, 1, depth + 1), (separator, 1, depth + 1))
+                    pending.pop()
         return "".join(parts)
+
+    def _members(self, node: Unordered, random: Random | None) -> list[Expression]:
+        """The shortest members or, with `random`, the cheapest at random costs, half of them negative."""
+        lengths = self._draft.lengths
+        if random is None:
+            plan = lengths.shortest_plan(node)
+        else:
+
+            def cost(member: Member) -> int | None:
+                return random.randint(-100, 100) if lengths.is_possible(member.body) else None
+
+            plan = cheapest(node, cost, spare=1)
+        assert plan is not None, "only what is possible is ever written"
+        bodies = [member.body for member in plan.members()]
+        return random.sample(bodies, len(bodies)) if random else bodies
 
     def _resolve(self, expression: Expression) -> Expression:
         return self._draft.rules[expression.name] if type(expression) is Reference else expression

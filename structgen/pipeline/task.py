@@ -56,6 +56,8 @@ class Recipe:
     def digest(self) -> str:
         """Of what the user gave, since a newer compiler may spell its grammar differently."""
         layout = [self._keywords.get("whitespace"), bool(self._keywords.get("additional_properties"))]
+        if getattr(self.grammar, "key_order", None) == "any":  # Version 1 has no entry for the default.
+            layout.append("any key order")
         return digest([json.dumps(self.schema), *layout] if self._compiled else self.grammar.written)
 
 
@@ -76,6 +78,7 @@ class Task:
     ) -> Task:
         options = dict(options)
         keywords = {"whitespace": options.get("whitespace") or "spaced", "limits": limits}
+        keywords["key_order"] = options.get("key_order") or "declared"
         model = options.pop("model", None)
         if load_options and not isinstance(model, str | os.PathLike | None):
             raise OptionError("load_options are for a model that is given by name, but this one is loaded")

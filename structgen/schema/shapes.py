@@ -173,6 +173,8 @@ class Object:
     origins: tuple[Origin, ...] = ()
     """The keywords behind the two counts."""
     losses: tuple[Loss, ...] = ()
+    pointer: str = ""
+    """The JSON pointer of a schema that names its keys."""
 
 
 @dataclass(eq=False, slots=True)

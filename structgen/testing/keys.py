@@ -100,6 +100,8 @@ def _options(request: Request, root: Path) -> Key:
             options[name] = to_lines(value) if isinstance(value, str) else _data(value, root)
     if isinstance(request.grammar, CompiledGrammar) and request.grammar.whitespace != "spaced":
         options["whitespace"] = request.grammar.whitespace
+    if isinstance(request.grammar, CompiledGrammar) and request.grammar.key_order != "declared":
+        options["key_order"] = request.grammar.key_order
     return options
 
 

@@ -40,7 +40,9 @@ def test_a_text_that_stops_early(run):
 def test_a_valid_value_in_another_order_is_explained(run):
     status, _, err = run("check", "person.json", "-", stdin='{"age": 3, "name": "A"}')
     assert status == 1
-    assert "declared order" in err
+    assert "--key-order any" in err
+    text = '{"age": 3, "name": "A"}'
+    assert run("check", "person.json", "-", "--key-order", "any", stdin=text).status == 0
 
 
 def test_unenforced_keywords_are_checked_too(run):

@@ -150,6 +150,7 @@ def test_sampling_with_no_seed_records_each_draw(bench):
         ({"system": "Be brief."}, ["/options/system", "(absent)", '"Be brief."']),
         ({"examples": [("Ada", ADA)]}, ["/options/examples", "(absent)", '"age": 36']),
         ({"source": "Ada Lovelace"}, ["/source", "(absent)", '"Ada Lovelace"']),
+        ({"key_order": "any"}, ["/options/key_order", "(absent)", '"any"']),
         ({"whitespace": "compact"}, ["/options/whitespace", "(absent)", '"compact"']),
         ({"validation_context": {"on": date(2020, 1, 2)}}, ["validation_context", "(absent)", "2020-01-02"]),
         ({"images": [PIL.Image.new("RGB", (3, 2))]}, ["/images", "(absent)", "3x2"]),

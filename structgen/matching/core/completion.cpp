@@ -44,7 +44,10 @@ Route best_route(Automaton& automaton, State state) {
 class Writer {
 public:
     Writer(Automaton& automaton, std::string& text)
-        : program_(automaton.program()), budget_(automaton.budget()), text_(text) {}
+        : program_(automaton.program()),
+          tallies_(automaton.stacks().tallies()),
+          budget_(automaton.budget()),
+          text_(text) {}
 
     bool from_item(const Item& item) {
         const Instruction& instruction = program_.at(item.address);
@@ -55,10 +58,13 @@ public:
     }
 
     bool from_link(const Link& link) {
-        if (link.rounds)
-            schedule_rounds(program_.at(link.address), link.rounds);
-        else
+        const Instruction& instruction = program_.at(link.address);
+        if (!link.rounds)
             schedule(link.address);
+        else if (instruction.op == Op::kRepeat)
+            schedule_rounds(instruction, link.rounds);
+        else
+            schedule_members(instruction, tallies_.written(link.rounds));
         while (!tasks_.empty()) {
             const Address address = tasks_.back().address;
             if (!--tasks_.back().times) tasks_.pop_back();
@@ -83,6 +89,17 @@ private:
         if (done < counter.minimum) schedule(counter.body, counter.minimum - done);
     }
 
+    void schedule_members(const Instruction& instruction, const Written& written) {
+        const MemberSet& set = program_.member_set(instruction.operand);
+        const bool starts_with_member = instruction.op == Op::kMember;
+        const std::vector<Address> bodies = program_.plan(set, written, starts_with_member, budget_).bodies;
+        schedule(instruction.next);
+        for (size_t index = bodies.size(); index--;) {
+            schedule(bodies[index]);
+            if (index || !starts_with_member) schedule(set.separator);
+        }
+    }
+
     bool write(const Instruction& instruction) {
         budget_.charge(instruction.op == Op::kLiteral ? instruction.size : 1);
         switch (instruction.op) {
@@ -90,6 +107,9 @@ private:
                 return false;
             case Op::kRepeat:
                 schedule_rounds(instruction, 0);
+                return true;
+            case Op::kMember:
+                schedule_members(instruction, program_.member_set(instruction.operand).nothing_written());
                 return true;
             case Op::kUnlisted:
                 schedule(leave_word(program_.at(instruction.next), program_.word_list(instruction).root));
@@ -119,6 +139,7 @@ private:
     }
 
     const Program& program_;
+    const Tallies& tallies_;
     Budget& budget_;
     std::string& text_;
     std::vector<Task> tasks_;

@@ -98,6 +98,7 @@ const CharClass* Masks::free_class(State state, uint8_t example) const {
 // Where the step from `state` to `next` was one round of a counter, and nothing but that counter takes
 // the characters, all later rounds go the same way. This spares making a state for each of them.
 std::optional<uint32_t> Masks::rounds_left(State state, State next, const ByteSet& characters) const {
+    const Program& program = automaton_.program();
     struct Round {
         Address address;
         Link link;
@@ -108,7 +109,8 @@ std::optional<uint32_t> Masks::rounds_left(State state, State next, const ByteSe
             if ((automaton_.bytes_for(item) & characters).empty()) continue;
             const std::span<const Link> links = automaton_.stacks().links(item.frame);
             if (found || links.size() != 1 || !links[0].rounds) return std::nullopt;
-            if (automaton_.program().at(item.address).op != Op::kClass) return std::nullopt;
+            if (program.at(item.address).op != Op::kClass || program.at(links[0].address).op != Op::kRepeat)
+                return std::nullopt;
             found = {item.address, links[0]};
         }
         return found;
@@ -117,7 +119,7 @@ std::optional<uint32_t> Masks::rounds_left(State state, State next, const ByteSe
     const std::optional<Round> after = before ? only_taker(next) : std::nullopt;
     if (!after || after->address != before->address) return std::nullopt;
     const auto [address, frame, rounds] = before->link;
-    const Counter& counter = automaton_.program().counter(automaton_.program().at(address));
+    const Counter& counter = program.counter(program.at(address));
     if (after->link != Link{address, frame, rounds + 1} || rounds < counter.minimum) return std::nullopt;
     return counter.maximum == kUnbounded ? kUnbounded : counter.maximum - rounds + 1;
 }

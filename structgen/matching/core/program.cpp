@@ -29,7 +29,7 @@ Distance Program::distance_in_word(const Instruction& free, uint32_t node) const
     return std::min(add(words_[node].distance, distance(free.next)), distance(word_list(free).other));
 }
 
-Distance Program::evaluate(const Instruction& instruction) const {
+Distance Program::evaluate(const Instruction& instruction, Budget& budget) const {
     const Distance rest = distance(instruction.next);
     switch (instruction.op) {
         case Op::kLiteral:
@@ -46,6 +46,12 @@ Distance Program::evaluate(const Instruction& instruction) const {
             return distance_after_rounds(instruction, 0);
         case Op::kUnlisted:
             return distance_in_word(at(instruction.next), word_list(instruction).root);
+        case Op::kMember: {
+            if (rest == kImpossible) return rest;
+            const MemberSet& set = member_set(instruction.operand);
+            return add(subtract(plan(set, set.nothing_written(), 0, budget).length, distance(set.separator)),
+                       rest);
+        }
         default:
             return rest;
     }
@@ -76,11 +82,19 @@ void Program::measure() {
         if (instruction.op == Op::kCall) depend_on(instruction.operand);
         if (instruction.op == Op::kRepeat) depend_on(counter(instruction).body);
         if (instruction.op == Op::kUnlisted) depend_on(word_list(instruction).other);
+        if (instruction.op == Op::kMember) {
+            const MemberSet& set = member_set(instruction.operand);
+            depend_on(set.separator);
+            for (const Member& member : set.others) depend_on(member.body);
+            for (const Key& key : set.keys)
+                for (const Member& member : key.members) depend_on(member.body);
+        }
     }
 
     using Candidate = std::pair<Distance, Address>;
     std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> candidates;
     std::vector<Address> level;  // Users that are no further than what they use need no queueing.
+    Budget budget(work_limit_);
     distances_.assign(code_.size(), kImpossible);
     for (candidates.emplace(0, kReturnAddress); !candidates.empty();) {
         const auto [length, nearest] = candidates.top();
@@ -94,7 +108,8 @@ void Program::measure() {
                 const Address user = uses[use].user;
                 if (distances_[user] != kImpossible) continue;
                 if (code_[user].op == Op::kChoice) code_[user].next = settled;
-                const Distance estimate = evaluate(code_[user]);
+                budget.renew();
+                const Distance estimate = evaluate(code_[user], budget);
                 if (estimate == length) {
                     distances_[user] = length;
                     level.push_back(user);
@@ -107,6 +122,10 @@ void Program::measure() {
     // Empty rounds can make up any minimum, so the matcher never has to take them.
     for (Counter& counter : counters_)
         if (distance(counter.body) == 0) counter.minimum = 0;
+    for (MemberSet& set : member_sets_) {
+        budget.renew();
+        set.shortest = plan(set, set.nothing_written(), 0, budget).length;
+    }
 }
 
 Builder::Builder(uint64_t work_limit) : program_(std::make_shared<Program>()) {
@@ -199,6 +218,17 @@ Slot Builder::unlisted(Slot slot, std::span<const std::u32string> words, uint32_
     program_->code_[slot.address] = {Op::kUnlisted, free, list};
     program_->code_[free] = {Op::kFree, slot.next, list};
     return {other, free};
+}
+
+void Builder::unordered(Slot slot, MemberSet set) {
+    charge(kStepsPerInstruction * (set.keys.size() + 2));
+    const auto index = static_cast<uint32_t>(program_->member_sets_.size());
+    set.minimum = std::max<uint32_t>(set.minimum, 1);
+    set.before_member = slot.address;
+    set.after_member = reserve(1);
+    program_->code_[set.before_member] = {Op::kMember, slot.next, index};
+    program_->code_[set.after_member] = {Op::kSeparator, slot.next, index};
+    program_->member_sets_.push_back(std::move(set));
 }
 
 uint32_t Builder::build_trie(std::span<const std::u32string> words, const CharClass& plain) {

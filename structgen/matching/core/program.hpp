@@ -6,30 +6,23 @@
 #include <span>
 
 #include "characters.hpp"
+#include "member_set.hpp"
 
 namespace structgen {
-
-using Address = uint32_t;
-
-// A number of bytes. Sums stop at kFar, so that only what matches nothing is kImpossible.
-using Distance = uint64_t;
-inline constexpr Distance kImpossible = ~Distance{0}, kFar = Distance{1} << 62;
-
-inline Distance add(Distance left, Distance right) {
-    return left == kImpossible || right == kImpossible ? kImpossible : std::min(left + right, kFar);
-}
 
 enum class Op : uint8_t {
     kReturn,
     kJump,
-    kLiteral,   // `size` bytes of the program's text, from `operand` on.
-    kClass,     // One character of class `operand`.
-    kToken,     // One token of terminal `operand`.
-    kChoice,    // Any of `size` instructions from `operand` on. `next` is the nearest to the end.
-    kCall,      // The rule at `operand`.
-    kRepeat,    // Counter `operand`.
-    kUnlisted,  // Word list `operand`, at its start. `next` is the list's kFree.
-    kFree,      // Word list `operand`, with any text.
+    kLiteral,    // `size` bytes of the program's text, from `operand` on.
+    kClass,      // One character of class `operand`.
+    kToken,      // One token of terminal `operand`.
+    kChoice,     // Any of `size` instructions from `operand` on. `next` is the nearest to the end.
+    kCall,       // The rule at `operand`.
+    kRepeat,     // Counter `operand`.
+    kUnlisted,   // Word list `operand`, at its start. `next` is the list's kFree.
+    kFree,       // Word list `operand`, with any text.
+    kMember,     // One of the members of set `operand` that may still come.
+    kSeparator,  // After a member of set `operand`: its separator, or else `next`.
 };
 
 struct Instruction {
@@ -41,7 +34,6 @@ struct Instruction {
 
 // Every rule ends at this address.
 inline constexpr Address kReturnAddress = 0;
-inline constexpr uint32_t kUnbounded = ~uint32_t{0};
 
 struct Counter {
     Address body;
@@ -86,6 +78,10 @@ public:
     const WordList& word_list(const Instruction& unlisted) const { return word_lists_[unlisted.operand]; }
     const WordNode& word(uint32_t node) const { return words_[node]; }
     uint32_t word_child(uint32_t node, uint32_t character) const;
+    const MemberSet& member_set(uint32_t index) const { return member_sets_[index]; }
+    Plan plan(const MemberSet& set, const Written& written, uint32_t fewest, Budget& budget) const {
+        return set.cheapest(written, fewest, distances_, budget);
+    }
 
     // The class of a kClass, or the plain characters of a kFree.
     const CharClass& characters(const Instruction& instruction) const {
@@ -100,7 +96,7 @@ public:
 private:
     friend class Builder;
     void measure();
-    Distance evaluate(const Instruction& instruction) const;
+    Distance evaluate(const Instruction& instruction, Budget& budget) const;
 
     std::vector<Instruction> code_;
     std::vector<Distance> distances_;
@@ -110,6 +106,7 @@ private:
     std::vector<Terminal> terminals_;
     std::vector<WordList> word_lists_;
     std::vector<WordNode> words_;
+    std::vector<MemberSet> member_sets_;
     Address start_ = kReturnAddress;
     uint64_t work_limit_ = 0;
 };
@@ -139,6 +136,8 @@ public:
     // These return the slot of the repeated item, and that of `other`.
     Slot repeat(Slot slot, uint32_t minimum, uint32_t maximum);
     Slot unlisted(Slot slot, std::span<const std::u32string> words, uint32_t plain);
+    // The separator and the members' bodies are rules from `new_rule`, none of which matches the empty text.
+    void unordered(Slot slot, MemberSet set);
 
     std::shared_ptr<Program> finish(Address start);
 

@@ -68,6 +68,17 @@ void Stacks::follow(Link link) {
             if (rounds >= minimum) proceed(instruction.next, frame);
             break;
         }
+        case Op::kMember:
+            for (const auto& [body, tally] :
+                 tallies_.moves(rounds ? rounds : tallies_.start(instruction.operand)))
+                call(body, {program_.member_set(instruction.operand).after_member, frame, tally});
+            break;
+        case Op::kSeparator: {
+            const MemberSet& set = program_.member_set(instruction.operand);
+            if (!tallies_.moves(rounds).empty()) call(set.separator, {set.before_member, frame, rounds});
+            if (tallies_.after_member(rounds) == 0) proceed(instruction.next, frame);
+            break;
+        }
         case Op::kUnlisted:
             proceed_in_word(instruction.next, frame, program_.word_list(instruction).root);
             break;
@@ -131,9 +142,16 @@ Frame Stacks::intern(std::vector<Link>& links) {
 }
 
 Distance Stacks::distance(const Link& link) const {
-    const Distance own = link.rounds ? program_.distance_after_rounds(program_.at(link.address), link.rounds)
-                                     : program_.distance(link.address);
-    return add(own, distances_[link.frame]);
+    return add(distance_in_rule(link), distances_[link.frame]);
+}
+
+Distance Stacks::distance_in_rule(const Link& link) const {
+    if (!link.rounds) return program_.distance(link.address);
+    const Instruction& instruction = program_.at(link.address);
+    if (instruction.op == Op::kRepeat) return program_.distance_after_rounds(instruction, link.rounds);
+    return add(instruction.op == Op::kMember ? tallies_.after_separator(link.rounds)
+                                             : tallies_.after_member(link.rounds),
+               program_.distance(instruction.next));
 }
 
 const Link& Stacks::nearest(Frame frame) const {
@@ -152,15 +170,18 @@ void Stacks::import(const Stacks& other, std::vector<Item>& items) {
     for (Frame frame = 1; frame < used.size(); ++frame) {
         if (!used[frame]) continue;
         gathered_.clear();
-        for (const Link& link : other.links(frame))
-            gathered_.push_back({link.address, renumbered[link.frame], link.rounds});
+        for (const auto& [address, caller, rounds] : other.links(frame)) {
+            const bool is_tally = rounds && program_.at(address).op != Op::kRepeat;
+            gathered_.push_back(
+                {address, renumbered[caller], is_tally ? tallies_.import(other.tallies_, rounds) : rounds});
+        }
         renumbered[frame] = intern(gathered_);
     }
     for (Item& item : items) item.frame = renumbered[item.frame];
 }
 
 size_t Stacks::bytes() const {
-    return frames_.bytes() + bytes_of(distances_) + bytes_of(items_) + seen_.bytes();
+    return tallies_.bytes() + frames_.bytes() + bytes_of(distances_) + bytes_of(items_) + seen_.bytes();
 }
 
 }  // namespace structgen

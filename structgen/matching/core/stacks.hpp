@@ -6,9 +6,7 @@
 // content, so that equal situations are recognised wherever in the text they arise.
 #pragma once
 
-#include "errors.hpp"
-#include "program.hpp"
-#include "tables.hpp"
+#include "tallies.hpp"
 
 namespace structgen {
 
@@ -32,32 +30,17 @@ struct Item {
 struct Link {
     Address address = 0;
     Frame frame = kBottom;
-    uint32_t rounds = 0;  // How often the kRepeat at `address` has been through its body.
+    // How often the kRepeat at `address` has been through its body, or the Tally of a set of members.
+    uint32_t rounds = 0;
 
     auto operator<=>(const Link&) const = default;
     uint64_t hash(uint64_t seed) const { return mix(seed + rounds * 0xD6E8FEB86659FD93, address, frame); }
 };
 
-// Counts the steps of one operation. Memory is charged too, at about eight bytes a step.
-class Budget {
-public:
-    explicit Budget(uint64_t limit) : limit_(limit), left_(limit) {}
-
-    void renew() { left_ = limit_; }
-    void grant(uint64_t steps) { left_ = std::min(left_ + steps, limit_); }
-
-    void charge(uint64_t steps) {
-        if (steps > left_) throw LimitError("the work of matching this grammar", limit_);
-        left_ -= steps;
-    }
-
-private:
-    uint64_t limit_, left_;
-};
-
 class Stacks {
 public:
-    Stacks(const Program& program, Budget& budget) : program_(program), budget_(budget) {}
+    Stacks(const Program& program, Budget& budget)
+        : program_(program), budget_(budget), tallies_(program, budget) {}
 
     // One step: `begin`, then say what became of each parse, then `finish`.
     void begin();
@@ -68,6 +51,8 @@ public:
     std::vector<Item>& finish();
 
     std::span<const Link> links(Frame frame) const { return frames_[frame]; }
+
+    const Tallies& tallies() const { return tallies_; }
 
     // The fewest bytes that complete the text after a return to `frame`, and the link to take.
     Distance distance(Frame frame) const { return distances_[frame]; }
@@ -96,9 +81,11 @@ private:
     Frame close(Frame frame);
     Frame intern(std::vector<Link>& links);
     Distance distance(const Link& link) const;
+    Distance distance_in_rule(const Link& link) const;
 
     const Program& program_;
     Budget& budget_;
+    Tallies tallies_;
     Interner<Link> frames_;
     std::vector<Distance> distances_{0};
 

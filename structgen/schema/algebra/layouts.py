@@ -64,6 +64,12 @@ class Step(NamedTuple):
 END = Tail((), 0, 0)
 
 
+def label(algebra: Algebra, key: Key, value: Shape) -> Hashable:
+    """Equal for members that have the same texts."""
+    signature = algebra.signature
+    return (signature(key.keys), key.named) if type(key) is Unnamed else key, signature(value)
+
+
 def partition(
     algebra: Algebra, shape: Shape, tests: Sequence[tuple[Shape, Origin]]
 ) -> list[tuple[Shape, Shape, int]]:

@@ -32,7 +32,7 @@ class ObjectLayout:
     def __init__(self, algebra: Algebra, shape: Object, *, narrow: bool = False) -> None:
         self.algebra = algebra
         self.shape = shape
-        self._narrow = narrow and shape.declared is not None
+        self.narrow = narrow and shape.declared is not None
         self._ordered = len({*(shape.declared or ()), *shape.required})
         self._tested = [item.shape for item in shape.excluded]
         self.named = objects.named_keys(shape)
@@ -96,7 +96,7 @@ class ObjectLayout:
         """The kinds of member with this key, each with the exclusions that are fitted after it."""
         if (key, fitted) not in self._members:
             value = objects.value_of(self.algebra, self.shape, key)
-            if self._narrow and self.positions[key] >= self._ordered and not self._speaks_of(key):
+            if self.narrow and self.positions[key] >= self._ordered and not self._speaks_of(key):
                 value = NOTHING
             tests = [objects.value_of(self.algebra, other, key) for other in self._tested]
             self._members[key, fitted] = self._split(key, value, tests, fitted)
@@ -124,7 +124,7 @@ class ObjectLayout:
         members = []
         for keys, _, passed in partition(self.algebra, STRING, list(tests.items())):
             ours, *theirs = [[rule for rule in rules if passed & bits[rule.keys]] for rules in owners]
-            if (self._narrow and not any(rule.declares for rule in ours)) or self._are_named(keys):
+            if (self.narrow and not any(rule.declares for rule in ours)) or self._are_named(keys):
                 continue
             values = [self._demanded(rules) for rules in theirs]
             members += self._split(Unnamed(keys, self.named), self._demanded(ours), values, fitted)

@@ -83,6 +83,7 @@ def meet(algebra: Algebra, left: Object, right: Object) -> Object | None:
         (),
         left.origins + right.origins,
         left.losses + right.losses,
+        left.pointer if left.properties else right.pointer,
     )
     if any(properties.get(key) is NOTHING for key in both.required):
         return None
@@ -163,7 +164,9 @@ def hull(algebra: Algebra, options: list[Object]) -> Object:
     lists_keys = any(option.declared is not None for option in options)
     if not lists_keys and others is not CLOSED:
         return Object({key: value for key, value in properties.items() if key in required}, required, others)
-    return Object(properties, required, others, tuple(keys) if lists_keys else None)
+    return Object(
+        properties, required, others, tuple(keys) if lists_keys else None, pointer=options[0].pointer
+    )
 
 
 def with_unevaluated(algebra: Algebra, shape: Object, value: Shape, origin: Origin) -> Object:

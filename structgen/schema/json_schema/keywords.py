@@ -78,7 +78,7 @@ KEYWORDS = (
     Keyword("dependencies", "applicator", _COMBINED),
     Keyword("dependentRequired", "applicator", _COMBINED, _2019),
     Keyword("dependentSchemas", "applicator", _COMBINED, _2019),
-    Keyword("properties", "object", "Exact, in declared order."),
+    Keyword("properties", "object", "Exact, in the order that `key_order` says."),
     Keyword("required", "object"),
     Keyword("additionalProperties", "object", "Exact: its keys exclude the declared ones."),
     Keyword("patternProperties", "object", "Exact, where patterns overlap too; listed as `pattern` is."),

@@ -236,6 +236,7 @@ class Reader:
         schema = node.keywords
         properties = self._named_children(node, "properties")
         shape = Object(properties, declared=tuple(properties) if "properties" in schema else None)
+        shape.pointer = node.pointer
         if "required" in schema:
             shape.required = node.names("required", schema["required"])
         if "minProperties" in schema or "maxProperties" in schema:

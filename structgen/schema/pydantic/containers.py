@@ -194,6 +194,7 @@ def read_record(reader: Reader, node: Node, place: Place) -> Shape:
     properties, required_keys = gathered(members)
     extra = node.get("extra_behavior") or place.config.get("extra_fields_behavior")
     shape = record(properties, required_keys, NOTHING if extra == "forbid" else None)
+    shape.pointer = place.pointer
     if extra == "allow":
         values = reader.read(node.get("extras_schema", _ANY_NODE), place.child("additionalProperties"))
         keys = _keys(reader, node.get("extras_keys_schema"), place)

@@ -18,7 +18,8 @@ struct Nodes {
     nb::handle module = nb::module_::import_("structgen.gbnf.nodes").release();
     nb::handle root = global("ROOT"), literal = global("Literal"), char_class = global("CharClass"),
                token = global("Token"), reference = global("Reference"), sequence = global("Sequence"),
-               choice = global("Choice"), repeat = global("Repeat"), unlisted = global("Unlisted");
+               choice = global("Choice"), repeat = global("Repeat"), unlisted = global("Unlisted"),
+               unordered = global("Unordered");
     nb::handle text = field("text"), ranges = field("ranges"), name = field("name"), items = field("items"),
                options = field("options"), item = field("item"), minimum = field("minimum"),
                maximum = field("maximum");
@@ -45,6 +46,16 @@ uint32_t clamped(nb::handle number, uint32_t most = kUnbounded - 1) {
     const Py_ssize_t value = PyNumber_AsSsize_t(number.ptr(), nullptr);
     if (value == -1 && PyErr_Occurred()) throw nb::python_error();
     return static_cast<uint32_t>(std::clamp<int64_t>(value, 0, most));
+}
+
+uint32_t upper_bound(nb::handle maximum) {
+    return maximum.is_none() ? kUnbounded : clamped(maximum, kUnbounded);
+}
+
+Conditions conditions(nb::handle bits) {
+    const Conditions value = PyLong_AsUnsignedLongLong(bits.ptr());
+    if (PyErr_Occurred()) throw nb::python_error();
+    return value;
 }
 
 std::vector<Range> read_ranges(nb::handle pairs) {
@@ -112,12 +123,13 @@ private:
         } else if (kind.is(nodes_.char_class)) {
             builder_.character(slot, characters(node));
         } else if (kind.is(nodes_.repeat)) {
-            const nb::object maximum = nb::getattr(node, nodes_.maximum);
-            const uint32_t most = maximum.is_none() ? kUnbounded : clamped(maximum, kUnbounded);
+            const uint32_t most = upper_bound(nb::getattr(node, nodes_.maximum));
             const uint32_t fewest = clamped(nb::getattr(node, nodes_.minimum));
             schedule(nb::getattr(node, nodes_.item), builder_.repeat(slot, fewest, most));
         } else if (kind.is(nodes_.unlisted)) {
             write_unlisted(node, slot);
+        } else if (kind.is(nodes_.unordered)) {
+            write_unordered(node, slot);
         } else if (kind.is(nodes_.token)) {
             write_token(node, slot);
         } else {
@@ -138,6 +150,32 @@ private:
         }
         schedule(nb::getattr(node, "other"),
                  builder_.unlisted(slot, words, characters(nb::getattr(node, "plain"))));
+    }
+
+    Address nameless_rule(nb::handle body) {
+        const Slot slot = builder_.new_rule();
+        schedule(body, slot);
+        return slot.address;
+    }
+
+    std::vector<Member> members(nb::handle nodes) {
+        std::vector<Member> read;
+        for (const nb::handle node : nb::tuple(nodes))
+            read.push_back({nameless_rule(node.attr("body")), conditions(node.attr("meets"))});
+        return read;
+    }
+
+    void write_unordered(nb::handle node, Slot slot) {
+        MemberSet set;
+        for (const nb::handle key : nb::tuple(nb::getattr(node, "keys")))
+            set.keys.push_back({members(key.attr("members")), key.attr("required").is(Py_True),
+                                conditions(key.attr("absence_meets"))});
+        set.others = members(node.attr("others"));
+        set.separator = nameless_rule(node.attr("separator"));
+        set.minimum = clamped(node.attr("minimum"));
+        set.maximum = upper_bound(node.attr("maximum"));
+        set.conditions = conditions(node.attr("conditions"));
+        builder_.unordered(slot, std::move(set));
     }
 
     void write_token(nb::handle node, Slot slot) {
