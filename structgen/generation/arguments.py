@@ -11,6 +11,7 @@ from typing import Any, Literal, TypedDict
 
 from structgen.compiler import CompiledGrammar, KeyOrder, Whitespace, compile
 from structgen.errors import OptionError, StructgenError
+from structgen.generation.conversation import read_messages, user_text
 from structgen.generation.driver.chunks import check_splittable
 from structgen.generation.loading import resolve_model
 from structgen.generation.model import LanguageModel
@@ -21,7 +22,6 @@ from structgen.generation.request import (
     Request,
     as_list,
     json_text,
-    read_messages,
 )
 from structgen.grammar import Grammar
 from structgen.llama.checks import check_kind, check_names
@@ -85,11 +85,11 @@ class Call:
 
     def request(self, prompt: PromptLike) -> Request:
         prompt = prompt if isinstance(prompt, Prompt) else Prompt(prompt)
-        messages = read_messages(prompt.text)
+        messages, images = read_messages(prompt.text)
         source = self._source if prompt.source is None else prompt.source
         if source is None:
-            source = "\n\n".join(content for role, content in messages if role == "user")
-        images = self._images + tuple(map(read_image, as_list("images", prompt.images)))
+            source = user_text(messages)
+        images += self._images + tuple(map(read_image, as_list("images", prompt.images)))
         return Request(self.grammar, messages, check_kind("source", source, str), images, self.options)
 
 

@@ -6,24 +6,16 @@ import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from structgen.compiler import CompiledGrammar
 from structgen.errors import Attempt, OptionError
+from structgen.generation.conversation import Chat, Message
 from structgen.grammar import Grammar
 from structgen.llama.checks import check_choice, check_integer, check_kind
 from structgen.llama.images import Image, ImageSource
 from structgen.sampling import Sampler
 from structgen.schema.target import Target
-
-Chat: TypeAlias = Sequence[Mapping[str, Any]]
-
-_ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
-
-
-class Message(NamedTuple):
-    role: str
-    content: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,32 +91,6 @@ def json_text(grammar: CompiledGrammar, data: Any) -> str:
     """JSON data laid out as the grammar has it."""
     separators = (",", ":") if grammar.whitespace == "compact" else None
     return json.dumps(data, ensure_ascii=False, allow_nan=False, separators=separators)
-
-
-def read_messages(prompt: str | Chat) -> tuple[Message, ...]:
-    if isinstance(prompt, str):
-        return (Message("user", prompt),)
-    if not isinstance(prompt, list | tuple) or not prompt:
-        raise OptionError(
-            f"the prompt must be a string, a list of chat messages or a Prompt, not {prompt!r:.80}"
-        )
-    return tuple(_read_message(index, message) for index, message in enumerate(prompt))
-
-
-def _read_message(index: int, message: object) -> Message:
-    match message:
-        case {"role": str(role), "content": str(content)} if role in _ROLES:
-            return Message(_ROLES[role], content)
-        case {"role": str(role), "content": [*parts]} if role in _ROLES:
-            texts = [part.get("text") if isinstance(part, Mapping) else None for part in parts]
-            if all(isinstance(text, str) for text in texts):
-                return Message(_ROLES[role], "\n".join(map(str, texts)))
-            raise OptionError(f"message {index} has a part that is not text; pass images as images=[...]")
-    hint = "; for several prompts use generate_many" if isinstance(message, str) else ""
-    raise OptionError(
-        f"message {index} must have a 'role' ({', '.join(_ROLES)}) and a text as 'content', "
-        f"but is {message!r:.80}{hint}"
-    )
 
 
 def as_list(name: str, items: object) -> list[Any]:

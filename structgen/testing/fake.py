@@ -170,7 +170,7 @@ def _as_first_try(result: Result[Any]) -> Result[Any]:
 
 
 def _prompt(request: Request) -> str:
-    return next((content for role, content in reversed(request.messages) if role == "user"), "")
+    return next((each.content for each in reversed(request.messages) if each.role == "user"), "")
 
 
 def _takes_strings(request: Request) -> bool:

@@ -20,6 +20,7 @@ from typing import Any, TypeAlias
 from pydantic_core import to_jsonable_python
 
 from structgen.compiler import CompiledGrammar
+from structgen.generation.conversation import Message, user_text
 from structgen.generation.loading import is_url
 from structgen.generation.request import Options, Request
 from structgen.pipeline.fingerprints import changed_fields
@@ -43,11 +44,11 @@ def model_key(name: str, parameters: Mapping[str, Any], root: Path) -> Key:
 def request_key(request: Request, root: Path) -> Key:
     key: Key = {}
     match request.messages:
-        case [("user", text)]:
+        case [Message("user", text)]:
             key["prompt"] = to_lines(text)
         case messages:
-            key["messages"] = [{role: to_lines(content)} for role, content in messages]
-    if request.source != "\n\n".join(content for role, content in request.messages if role == "user"):
+            key["messages"] = [{message.role: to_lines(message.text)} for message in messages]
+    if request.source != user_text(request.messages):
         key["source"] = to_lines(request.source)
     if request.images:
         key["images"] = [f"{image.width}x{image.height} {image.digest[:16]}" for image in request.images]

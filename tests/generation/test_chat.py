@@ -10,10 +10,10 @@ from pydantic import BaseModel, Field, create_model
 
 import structgen
 from structgen import Grammar, ModelError, llama
+from structgen.generation.conversation import Message
 from structgen.generation.prompt.chat import Chat
 from structgen.generation.prompt.schema_text import describe
 from structgen.generation.prompt.synthetic_examples import made_up_examples
-from structgen.generation.request import Message
 from tests.generation.scripted import saying
 
 FOLDER = os.environ.get("STRUCTGEN_TEST_VOCABULARIES")
@@ -56,6 +56,15 @@ def test_a_users_text_is_spelt_exactly_and_holds_no_special_token(weights):
     special = {weights.special_tokens[marker] for marker in markers}
     assert [token for token in tokens if token in special] == [token for token in plain if token in special]
     assert text in weights.detokenize(tokens)
+
+
+def test_a_prompt_has_the_tokens_that_llama_cpp_gives_its_text(weights):
+    chat = Chat(weights)
+    first, *_, last = (text for text in weights.special_tokens if len(text.strip()) > 1)
+    for text in (chat.render(HELLO), f"a{first}b {last}\n c{first}{last} d"):
+        [tokens] = chat.encode(text)
+        wanted = weights.tokenize(text, parse_special=True)
+        assert tokens in (wanted, [weights.bos, *wanted])
 
 
 def test_forced_tokens_spell_exactly_the_answer(weights):

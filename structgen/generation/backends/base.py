@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from structgen.errors import ModelError, Problem, StructgenError
+from structgen.generation.conversation import Message
 from structgen.generation.grounding.narrowing import narrow
 from structgen.generation.policy.weights import Priors, Weights
 from structgen.generation.prompt.messages import Examples, as_text
-from structgen.generation.request import Message, Request
+from structgen.generation.request import Request
 from structgen.generation.result import Reply, Usage
 from structgen.grammar import Grammar
 

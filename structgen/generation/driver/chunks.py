@@ -17,7 +17,7 @@ from structgen.generation.driver.validation import check_reply
 from structgen.generation.grounding.spans import is_boundary
 from structgen.generation.model import Job, LanguageModel
 from structgen.generation.policy.weights import Weights
-from structgen.generation.request import Message, Request
+from structgen.generation.request import Request
 from structgen.generation.result import Field, Reply, Result, Usage
 from structgen.grammar import Grammar
 from structgen.matching import Cursor
@@ -64,7 +64,7 @@ def split(backend: Backend, request: Request, weights: Weights) -> list[Span]:
     budget = request.options.max_tokens + request.options.think
     if not lacks_room(backend, full_plan(request, weights), budget, 1 / 2):
         return []
-    if not any(role == "user" and request.source in content for role, content in request.messages):
+    if not any(each.role == "user" and request.source in each.content for each in request.messages):
         raise OptionError("split=True cuts the source inside the prompt, so one user message must hold it")
 
     def room(text: str) -> int:
@@ -99,8 +99,8 @@ def extract(model: LanguageModel, request: Request, ranges: list[Span]) -> Waits
 
 def _part(request: Request, text: str) -> Request:
     messages = tuple(
-        Message(role, content.replace(request.source, text) if role == "user" else content)
-        for role, content in request.messages
+        replace(each, content=each.content.replace(request.source, text)) if each.role == "user" else each
+        for each in request.messages
     )
     return replace(request, messages=messages, source=text, options=replace(request.options, split=False))
 

@@ -14,8 +14,9 @@ from dataclasses import replace
 from structgen.compiler import CompiledGrammar
 from structgen.errors import ModelError, StructgenError
 from structgen.generation.backends.base import Attempt, Backend, Plan
+from structgen.generation.conversation import Message
 from structgen.generation.driver.plans import full_plan
-from structgen.generation.request import Message, Options
+from structgen.generation.request import Options
 
 _NO_TEXT = "N/A"
 _KEPT = 64

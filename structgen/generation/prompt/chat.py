@@ -6,13 +6,15 @@ that the template passes through, and is joined again as plain text.
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from structgen.generation.prompt.template import Template
-from structgen.generation.request import Message
+from structgen.generation.conversation import Message, PastCall, place_images
+from structgen.generation.prompt.template import Definitions, Template
 
 if TYPE_CHECKING:
     from structgen.llama import Model
@@ -42,34 +44,35 @@ class Chat:
         self._marker = re.compile(f"(?={initial})({any_marker})")
         self._marker_start = re.compile(f"(?={initial})(?={any_marker})(.)", re.DOTALL)
         self._remembered_spelling = lru_cache(maxsize=256)(self._spell)
+        self._strips_after = lru_cache(maxsize=256)(self._probe_stripping)
 
-    def render(self, messages: Sequence[Message], *, images: int = 0, think: bool = False) -> str:
+    def render(
+        self, messages: Sequence[Message], *, images: int = 0, think: int = 0, tools: Definitions = ()
+    ) -> str:
         """The prompt for `encode` or `show`, up to the start of the answer or of the reasoning."""
-        safe = [
-            Message(role, self._marker_start.sub(rf"\1{_BREAK}", _SURROGATE.sub("\ufffd", content)))
-            for role, content in messages
-        ]
-        if images:
-            last = max((i for i, message in enumerate(safe) if message.role == "user"), default=-1)
-            safe[last] = Message(safe[last].role, _IMAGE * images + safe[last].content)
-        return self.template.prompt(safe, think=think)
+        safe = [self._safe_message(message) for message in place_images(messages, images)]
+        return self.template.prompt(safe, think=think, tools=self._safe(tools))
 
     def encode(self, text: str) -> list[list[int]]:
         """The tokens of a prompt, in runs between which its images go."""
-        runs = [self.tokens(run) for run in text.split(_IMAGE)]
+        runs = [self.tokens(run, is_start=True) for run in text.split(_IMAGE)]
         if self.model.adds_bos and self.model.bos is not None and runs[0][:1] != [self.model.bos]:
             runs[0].insert(0, self.model.bos)
         return runs
 
-    def tokens(self, text: str) -> list[int]:
+    def tokens(self, text: str, *, is_start: bool = False) -> list[int]:
+        """As llama.cpp has it, SentencePiece puts a space at the start and after each special token."""
         tokens: list[int] = []
-        for index, part in enumerate(self._marker.split(text)):
+        parts = self._marker.split(text)
+        for index, part in enumerate(parts):
             if index % 2:
                 tokens.append(self.model.special_tokens[part])
-            elif part:
-                tokens += (self._spell if len(part) > _LONGEST_REMEMBERED else self._remembered_spelling)(
-                    part
-                )
+                continue
+            if index and self._strips_after(parts[index - 1]):
+                part = part.lstrip(" \t\n\v\f\r")
+            if part:
+                spell = self._spell if len(part) > _LONGEST_REMEMBERED else self._remembered_spelling
+                tokens += spell(f" {part}" if self.model.adds_space and (index or is_start) else part)
         return tokens
 
     def show(self, text: str) -> str:
@@ -77,3 +80,27 @@ class Chat:
 
     def _spell(self, text: str) -> list[int]:
         return self.model.spell(text.replace(_BREAK, ""), errors="replace")
+
+    def _probe_stripping(self, marker: str) -> bool:
+        """Phi-3's special tokens swallow the whitespace after them."""
+        return len(self.model.tokenize(f"{marker} ", parse_special=True)) == 1
+
+    def _safe_message(self, message: Message) -> Message:
+        return Message(
+            message.role,
+            _IMAGE * message.images + self._safe(message.content),
+            tuple(map(self._safe_call, message.calls)),
+            message.answers and self._safe_call(message.answers),
+        )
+
+    def _safe_call(self, call: PastCall) -> PastCall:
+        arguments = json.dumps(self._safe(json.loads(call.arguments)), ensure_ascii=False)
+        return replace(call, name=self._safe(call.name), arguments=arguments)
+
+    def _safe(self, data: Any) -> Any:
+        """JSON data in whose texts no special token is whole."""
+        if isinstance(data, str):
+            return self._marker_start.sub(rf"\1{_BREAK}", _SURROGATE.sub("\ufffd", data))
+        if isinstance(data, dict):
+            return {self._safe(key): self._safe(value) for key, value in data.items()}
+        return list(map(self._safe, data)) if isinstance(data, list | tuple) else data

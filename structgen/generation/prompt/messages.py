@@ -8,9 +8,10 @@ from itertools import takewhile
 from typing import TypeAlias
 
 from structgen.compiler import CompiledGrammar
+from structgen.generation.conversation import Message
 from structgen.generation.prompt.schema_text import describe
 from structgen.generation.prompt.synthetic_examples import made_up_examples
-from structgen.generation.request import Message, Request
+from structgen.generation.request import Request
 
 Examples: TypeAlias = tuple[tuple[str, str], ...]
 """Pairs of an input and the text of its answer."""
@@ -46,7 +47,7 @@ def shown_examples(request: Request) -> Examples:
 
 def as_text(messages: Iterable[Message]) -> str:
     """For a model whose chat template is not at hand."""
-    return "\n\n".join(f"[{role}]\n{content}" for role, content in messages)
+    return "\n\n".join(f"[{message.role}]\n{message.text}" for message in messages)
 
 
 @lru_cache(maxsize=64)

@@ -6,11 +6,15 @@ import base64
 import io
 import re
 import uuid
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from structgen.generation.backends.base import Plan
 from structgen.generation.backends.connection import Connection
 from structgen.generation.backends.llama_server.samplers import refusal
+from structgen.generation.conversation import Message, place_images
+from structgen.generation.prompt.rewrites import calls_as_text
 from structgen.generation.prompt.template import Template
 from structgen.llama.images import Image
 
@@ -22,22 +26,23 @@ class Prompter:
     def __init__(self, connection: Connection, properties: dict[str, Any]) -> None:
         self._connection = connection
         self._media_marker = str(properties.get("media_marker", "<__media__>"))
-        self._template = Template(str(properties.get("chat_template", "")))
+        self._has_template = "{" in (source := str(properties.get("chat_template", "")))
+        self._template = Template(source)
 
     def text(self, plan: Plan) -> str:
-        return self._applied(plan, [content for _, content in plan.messages])
+        return self._applied(self._messages(plan))
 
     def prompt(self, plan: Plan) -> str | list[str | int] | dict[str, Any]:
         """The server would obey a control token that a document spells, so such a message goes as ids."""
-        contents = [content for _, content in plan.messages]
+        messages = self._messages(plan)
         spelt: dict[str, list[int]] = {}
-        for index, content in enumerate(contents):
-            if _MAY_BE_CONTROL.search(content):
-                tokens = self.tokens(content, parse_special=False)
-                if tokens != self.tokens(content):
-                    contents[index] = f"{{{uuid.uuid4().hex}}}"
-                    spelt[contents[index]] = tokens
-        text = self._applied(plan, contents)
+        if any(self._as_ids(call.name + call.arguments) for each in messages for call in each.calls):
+            messages = self._messages(replace(plan, messages=calls_as_text(plan.messages)))
+        for index, message in enumerate(messages):
+            if tokens := self._as_ids(message.content):
+                messages[index] = replace(message, content=f"{{{uuid.uuid4().hex}}}")
+                spelt[messages[index].content] = tokens
+        text = self._applied(messages)
         if plan.request.images:
             if spelt:
                 raise refusal("a text that spells a control token beside images")
@@ -53,14 +58,25 @@ class Prompter:
                 return tokens
         raise self._connection.unexpected("gave no tokens for a text")
 
-    def _applied(self, plan: Plan, contents: list[str]) -> str:
-        roles = [role for role, _ in plan.messages]
-        if roles[-1] == "assistant":  # The server would continue it, with a grammar that starts afresh.
+    def _as_ids(self, text: str) -> list[int] | None:
+        """The tokens of a text that spells a control token."""
+        if not _MAY_BE_CONTROL.search(text):
+            return None
+        tokens = self.tokens(text, parse_special=False)
+        return None if tokens == self.tokens(text) else tokens
+
+    def _messages(self, plan: Plan) -> list[Message]:
+        if plan.messages[-1].role == "assistant":  # It would be continued, with a grammar that starts afresh.
             raise refusal("messages that end with the assistant's")
-        messages = [{"role": role, "content": content} for role, content in zip(roles, contents, strict=True)]
-        last = next((message for message in reversed(messages) if message["role"] == "user"), messages[-1])
-        last["content"] = self._media_marker * len(plan.request.images) + last["content"]
-        body = {"messages": messages, "chat_template_kwargs": {"enable_thinking": False}}
+        messages = place_images(plan.messages, len(plan.request.images))
+        return list(self._template.fit(messages) if self._has_template else calls_as_text(tuple(messages)))
+
+    def _applied(self, messages: Sequence[Message]) -> str:
+        marked = [replace(each, content=self._media_marker * each.images + each.content) for each in messages]
+        body = {
+            "messages": [message.to_openai() for message in marked],
+            "chat_template_kwargs": self._template.variables(think=0),
+        }
         match self._connection.ask("/apply-template", body):
             case {"prompt": str(text)}:
                 return text + self._template.before_answer(text)

@@ -120,7 +120,7 @@ class LocalBackend(Backend):
 
     def _prompt_text(self, plan: Plan) -> str:
         request = plan.request
-        return self.chat.render(plan.messages, images=len(request.images), think=request.options.think > 0)
+        return self.chat.render(plan.messages, images=len(request.images), think=request.options.think)
 
     def close(self) -> None:
         for part in (self._projector, self._context, self._weights if self._owns_weights else None):
