@@ -43,6 +43,8 @@ def progress_display(*, quiet: bool, bar: bool = True) -> Iterator[Callable[[Sum
         nonlocal logged
         if outcome.error is not None and not quiet:
             console.print(printable(f"record {outcome.id} failed: {outcome.error}"))
+        if outcome.warning is not None and not quiet:
+            console.print(printable(f"warning: record {outcome.id}: {outcome.warning}"))
         if live:
             display.update(
                 task, description=describe(summary), completed=summary.records, total=summary.total

@@ -1,5 +1,6 @@
 """`structgen eval`: a labelled set to a table, a JSON file, a report and an exit status."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,6 +22,7 @@ from structgen.pipeline.scoring import Counts
 
 _RULES = "ignore-case, ignore-spacing, ordered, tolerance:0.01, tolerance:1% or exact"
 _NAMED_RECORDS = 20
+_NAMED_CONFUSIONS = 5
 
 
 @spread
@@ -28,8 +30,19 @@ def eval_command(
     *,
     target: TargetArgument,
     labelled: Annotated[
-        str, Argument(metavar="LABELLED", help="JSON Lines with `input` and `expected`, or - for stdin.")
+        str,
+        Argument(
+            metavar="LABELLED",
+            help="JSON Lines with `input` and `expected`, a table with a column for each field, "
+            "a corrected output of extract, or - for stdin.",
+        ),
     ],
+    inputs: Annotated[
+        str | None,
+        Option(
+            metavar="INPUT", help="The records that the labels' ids refer to, if the labels have no texts."
+        ),
+    ] = None,
     compare: Annotated[
         list[str] | None,
         Option(
@@ -61,13 +74,14 @@ def eval_command(
     saved = baseline and Baseline(baseline)
     outputs = [path for path in (json_path, html) if path is not None]
     for path in outputs:
-        check_writable(path, inputs=[target, labelled, generation.examples, baseline])
+        check_writable(path, inputs=[target, labelled, inputs, generation.examples, baseline])
     with progress_display(quiet=quiet) as progress:
         score = evaluate(
             schema.recipe(target, generation.whitespace),
             labelled,
             compare=_comparers(compare or []),
             missing_is_null=missing_is_null,
+            inputs=inputs,
             limits=schema.limits,
             progress=progress,
             model=model.model,
@@ -134,6 +148,11 @@ def _print_table(score: Score, *, to_stderr: bool) -> None:
         file=sys.stderr if to_stderr else sys.stdout, markup=False, highlight=False, emoji=False
     )
     console.print(table)
+    for name, found in score.confusions.items():
+        console.print(printable(f"\nmost frequent confusions in {name or 'the value'}:"))
+        for *pair, times in found[:_NAMED_CONFUSIONS]:
+            expected, extracted = (json.dumps(value, ensure_ascii=False) for value in pair)
+            console.print(printable(f"{times:6,}  expected {expected}, extracted {extracted}"))
     console.print(
         f"\nF1 {score.f1:.3f} (95% interval {low:.3f} to {high:.3f}) on {counted(total, 'record')}\n"
         f"exact match {score.exact_match:.1%}, valid {score.validity:.1%}, {truncated:,} truncated, "

@@ -1,7 +1,7 @@
 """`structgen extract`: many records to a file."""
 
 import sys
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
@@ -21,20 +21,24 @@ def extract_command(
     records: Annotated[
         str,
         Argument(
-            metavar="INPUT", help="JSON Lines, CSV or TSV, a folder of texts or images, or - for stdin."
+            metavar="INPUT",
+            help="JSON Lines, CSV, TSV, XLSX or Parquet; a folder of texts, PDFs, web pages or images; "
+            "or - for stdin.",
         ),
     ],
     output: Annotated[
         str,
-        Option("--output", "-o", metavar="FILE", help="JSON Lines, or a .csv or .tsv file; - is stdout."),
+        Option(
+            "--output", "-o", metavar="FILE", help="JSON Lines, .csv, .tsv, .xlsx or .parquet; - is stdout."
+        ),
     ] = "-",
     resume: Annotated[bool, Option("--resume", help="Finish the run that was writing this output.")] = False,
+    retry_failed: Annotated[
+        bool, Option("--retry-failed", help="Resume, and run the records that failed again.")
+    ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing output.")] = False,
     details: DetailsFlag = False,
-    format: Annotated[
-        Literal["jsonl", "csv", "lines"] | None,
-        Option(help="The input's format, if not told by its name or content. csv covers any separator."),
-    ] = None,
+    with_input: Annotated[bool, Option("--with-input", help="Add each record's text.")] = False,
     layout: RecordFlags,
     ray: Annotated[
         bool, Option("--ray", help="Run on the Ray cluster at RAY_ADDRESS, or else on a local one.")
@@ -60,9 +64,10 @@ def extract_command(
             schema.recipe(target, generation.whitespace),
             records,
             output,
-            format=format,
             details=details,
+            with_input=with_input,
             resume=resume,
+            retry_failed=retry_failed,
             overwrite=overwrite,
             ray=ray_workers or ray,
             limits=schema.limits,

@@ -52,7 +52,7 @@ class GenerationFlags(NamedTuple):
     system: Annotated[str | None, Option(metavar="TEXT", help="Instructions for the model.")] = None
     examples: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Examples to show it: JSON Lines with `input` and `expected`."),
+        Option(metavar="FILE", help="Labelled records to show it, in any form that eval takes."),
     ] = None
     image: Annotated[
         list[Path] | None, Option(metavar="FILE", help="An image to show it. May be repeated.")
@@ -111,8 +111,22 @@ class RecordFlags(NamedTuple):
     image_field: Annotated[
         str | None, Option(metavar="NAME", help="A key or column that holds the path of an image.")
     ] = None
+    format: Annotated[
+        Literal["jsonl", "csv", "lines", "xlsx", "parquet"] | None,
+        Option(help="The input's format, if not told by its name or content. csv covers any separator."),
+    ] = None
     encoding: Annotated[
         str | None, Option(metavar="NAME", help="The input's encoding, if it is neither UTF-8 nor UTF-16.")
+    ] = None
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="The sheet of a workbook, if several have the column.")
+    ] = None
+    header_line: Annotated[
+        int | None, Option(metavar="N", min=1, help="The line of a table's header, where that is in doubt.")
+    ] = None
+    quotes: Annotated[
+        bool | None,
+        Option("--quotes/--no-quotes", help="Whether double quotes in a table enclose cells, or are text."),
     ] = None
 
 

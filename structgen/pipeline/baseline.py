@@ -127,6 +127,7 @@ def to_json(score: Scorecard) -> str:
         "validity": round(score.validity, 4),
         "seconds_per_record": score.seconds and round(score.seconds / len(score.records), 4),
         "fields": {name: _figures(counts) for name, counts in score.fields.items()},
+        "confusions": {name: [each._asdict() for each in found] for name, found in score.confusions.items()},
         "records": [_record(record) for record in score.records],
     }
     return json.dumps(summary, indent=2, ensure_ascii=False).encode(errors="backslashreplace").decode() + "\n"

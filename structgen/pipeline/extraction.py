@@ -6,7 +6,7 @@ import hashlib
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import chain, islice
@@ -15,15 +15,19 @@ from typing import Any
 
 from structgen.errors import InputError, ModelError, OptionError
 from structgen.limits import DEFAULT_LIMITS, Limits
-from structgen.pipeline.inputs.records import Layout
-from structgen.pipeline.inputs.sources import Format, Origin, Source, is_stream
-from structgen.pipeline.outcomes import Outcome, Progress, Summary, tally
-from structgen.pipeline.outputs.encoders import Encoder, JsonLines, Table
-from structgen.pipeline.outputs.journal import JournalledOutput, StreamOutput, writing
+from structgen.pipeline.inputs.records import Format, Layout, Record
+from structgen.pipeline.inputs.sources import Origin, Source, is_stream
+from structgen.pipeline.outcomes import Outcome, Progress, Status, Summary, tally
+from structgen.pipeline.outputs.encoders import Contents, Encoder, JsonLines, Table
+from structgen.pipeline.outputs.journal import Entry, Run, writing
+from structgen.pipeline.outputs.parquet import ParquetExporter
+from structgen.pipeline.outputs.sinks import Exporter, FileSink, Mode, StreamSink
+from structgen.pipeline.outputs.workbook import WorkbookExporter
 from structgen.pipeline.ray import Pool, pool
 from structgen.pipeline.task import Engine, Task
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_EXPORTERS: dict[str, Callable[..., Exporter]] = {".parquet": ParquetExporter, ".xlsx": WorkbookExporter}
 _MODEL_FAILURES = 10
 
 
@@ -37,8 +41,13 @@ def extract(
     image_field: str | None = None,
     format: Format | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
+    header_line: int | None = None,
+    quotes: bool | None = None,
     details: bool = False,
+    with_input: bool = False,
     resume: bool = False,
+    retry_failed: bool = False,
     overwrite: bool = False,
     ray: bool | int = False,
     limits: Limits | None = None,
@@ -46,22 +55,39 @@ def extract(
     progress: Progress | None = None,
     **options: Any,
 ) -> Summary:
-    """Extract a value from each record, and append it to `output` as JSON Lines, CSV or TSV.
+    """Extract a value from each record, and write it to `output` as JSON Lines, CSV, TSV, XLSX or Parquet.
 
-    `records` is a file, a folder of texts or images, `"-"`, or an iterable of strings or dicts. A record
-    that fails gets a line with its error, and the run goes on. `details` adds confidences and spans.
-    `ray` is True or a number of workers. `progress` is called after each record. `options` are those of
-    `generate`, and `load_options` those of `load`, for a model that is given by name.
+    `records` is a file, a folder of documents or images, `"-"`, a data frame, or an iterable of strings or
+    dicts. A record that fails gets a line with its error, and the run goes on; `retry_failed` runs those
+    again. `details` adds confidences and spans, and `with_input` each text. `ray` is True or a number of
+    workers. `progress` is called after each record. `options` are those of `generate`, and `load_options`
+    those of `load`, for a model that is given by name.
     """
-    if resume and overwrite:
+    if overwrite and (resume or retry_failed):
         raise OptionError("a run can resume or overwrite, but not both")
-    layout = Layout(field=field, id_field=id_field, image_field=image_field, limits=limits or DEFAULT_LIMITS)
-    source = Source(records, layout, format, encoding)
-    task = Task.create(target, options, load_options, limits)
-    encoder = _encoder(Path(output), task, details)
+    mode: Mode = "retry" if retry_failed else "resume" if resume else "overwrite" if overwrite else "new"
+    layout = Layout(
+        field=field,
+        id_field=id_field,
+        image_field=image_field,
+        format=format,
+        encoding=encoding,
+        sheet=sheet,
+        header_line=header_line,
+        quotes=quotes,
+        limits=limits or DEFAULT_LIMITS,
+    )
+    source = Source(records, layout)
+    task = Task.create(target, options, load_options, limits, field)
+
+    suffix, table = Path(output).suffix.lower(), task.recipe.fields
+    contents = Contents(table.columns if table else (), details, with_input or suffix == ".xlsx")
+    exporter = _EXPORTERS[suffix](contents, table) if suffix in _EXPORTERS else None
+    encoder = Table(contents, _SEPARATORS[suffix]) if suffix in _SEPARATORS else JsonLines(contents)
+    form = f"{suffix}, details {'on' if details else 'off'}{', with input' * contents.with_input}"
 
     with ExitStack() as stack:
-        sink = _open(output, source, stack, resume=resume, overwrite=overwrite)
+        sink = _open(output, source, mode, exporter, stack)
         total, input_digest = _survey(source) if source.is_repeatable else (None, None)
         engine: Engine | Pool
         if ray is False:
@@ -73,48 +99,68 @@ def extract(
             "model": engine.model_digest(),
             "input": input_digest,
             "options": task.options_digest(),
-            "form of the output": f"{Path(output).suffix.lower()}, details {'on' if details else 'off'}",
+            "form of the output": form,
         }
+        run, unread = Run(fingerprint, encoder.preamble, source), iter(source)
+        writer = _Writer(encoder, Summary(total), progress)
 
-        summary, unread = Summary(total), iter(source)
-        for status in sink.finished(fingerprint, encoder.preamble, unread):
-            summary = tally(summary, status, 0.0)
-        summary, start = replace(summary, resumed=summary.records), time.perf_counter()
+        def outcomes_of(records: Iterable[Record]) -> Iterator[Outcome]:
+            return _until_the_model_is_down(stack.enter_context(closing(engine.outcomes(records))))
 
-        outcomes = _until_the_model_is_down(stack.enter_context(closing(engine.outcomes(unread))))
+        if isinstance(sink, FileSink) and retry_failed:
+            writer.count_earlier(sink.kept(run))
+            with sink.replacing(run) as replace_failed:
+                writer.write(outcomes_of(sink.failed(run, unread)), replace_failed)
+        elif isinstance(sink, FileSink):
+            writer.count_earlier(sink.finished(run, unread))
+
+        outcomes = outcomes_of(unread)
         # A wrong piped input shows with its first record, and must not cost the file that it would replace.
         first = list(islice(outcomes, 1))
-        sink.begin(fingerprint, encoder.preamble)
-        for outcome in chain(first, outcomes):
-            sink.append(outcome, encoder.encode(outcome))
-            summary = tally(summary, outcome.status, time.perf_counter() - start)
-            if progress is not None:
-                progress(summary, outcome)
-        sink.sync()
-        return summary
+        sink.begin(run)
+        writer.write(chain(first, outcomes), sink.append)
+        sink.finish()
+        return writer.summary
 
 
-def _encoder(output: Path, task: Task, details: bool) -> Encoder:
-    separator = _SEPARATORS.get(output.suffix.lower())
-    return Table.for_schema(task.recipe.schema, separator, details) if separator else JsonLines(details)
+class _Writer:
+    """Encodes outcomes, and keeps their count."""
+
+    def __init__(self, encoder: Encoder, summary: Summary, progress: Progress | None) -> None:
+        self._encoder, self.summary, self._progress = encoder, summary, progress
+        self._start = time.perf_counter()
+
+    def count_earlier(self, statuses: Iterable[Status]) -> None:
+        for status in statuses:
+            self.summary = tally(self.summary, status, 0.0)
+        self.summary, self._start = replace(self.summary, resumed=self.summary.records), time.perf_counter()
+
+    def write(self, outcomes: Iterable[Outcome], store: Callable[[Entry], None]) -> None:
+        for outcome in outcomes:
+            store(Entry(outcome.digest, outcome.status, self._encoder.encode(outcome)))
+            self.summary = tally(self.summary, outcome.status, time.perf_counter() - self._start)
+            if self._progress is not None:
+                self._progress(self.summary, outcome)
 
 
 def _open(
-    output: str | os.PathLike[str], source: Source, stack: ExitStack, *, resume: bool, overwrite: bool
-) -> JournalledOutput | StreamOutput:
+    output: str | os.PathLike[str], source: Source, mode: Mode, exporter: Exporter | None, stack: ExitStack
+) -> FileSink | StreamSink:
     path = Path(output)
     with writing(path):
         if output == "-" or is_stream(path) or path.is_dir():
-            if resume:
+            if mode in ("resume", "retry"):
                 raise OptionError("only a run that writes to a file can be resumed; name it with -o")
+            if exporter is not None:
+                raise OptionError(f"{path.suffix} can only be written to a file, and {path} is none")
             if output == "-":
-                return StreamOutput(sys.stdout.buffer, "standard output")
-            return StreamOutput(stack.enter_context(path.open("ab", buffering=0)), str(path))
+                return StreamSink(sys.stdout.buffer, "standard output")
+            return StreamSink(stack.enter_context(path.open("ab", buffering=0)), str(path))
         if source.path is not None and source.is_repeatable:
             same = path.exists() and source.path.exists() and path.samefile(source.path)
             if same or (source.is_folder and path.resolve().is_relative_to(source.path.resolve())):
                 raise InputError("the output would be read as input; write it somewhere else", path=str(path))
-    return stack.enter_context(JournalledOutput(path, resume=resume, overwrite=overwrite))
+    return stack.enter_context(FileSink(path, mode, exporter))
 
 
 def _survey(source: Source) -> tuple[int, str]:

@@ -21,9 +21,12 @@ class Outcome:
     error: str | None = None
     truncated: tuple[str, ...] = ()
     fields: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
-    """The `confidence` and `span` of each leaf that has one, by pointer."""
+    """The `confidence`, `span` and `page` of each leaf that has one, by pointer."""
     model_failed: bool = False
     """Whether the error is the model's or its server's, and says nothing about the record."""
+    text: str | None = None
+    """The record's, unless it has none or has an image."""
+    warning: str | None = None
 
     @property
     def status(self) -> Status:

@@ -22,7 +22,7 @@ from typing import Any
 from structgen.errors import ModelError, OptionError, StructgenError
 from structgen.limits import DEFAULT_LIMITS, Limits
 from structgen.pipeline.cluster import Shares, connection, import_ray, node_resources
-from structgen.pipeline.inputs.records import Layout, Record, Row, find_name
+from structgen.pipeline.inputs.records import Layout, Record, Row, has_name
 from structgen.pipeline.outcomes import Outcome
 from structgen.pipeline.task import Engine, Task
 
@@ -52,7 +52,7 @@ def extract_dataset(
     text. `workers` is by default one for each node. `options` are those of `generate`.
     """
     ray = import_ray()
-    task = Task.create(target, options, load_options, limits)
+    task = Task.create(target, options, load_options, limits, field)
     shares = Shares.of(node_resources(ray), workers)
     layout = Layout(field=field, image_field=image_field, limits=limits or DEFAULT_LIMITS)
     return dataset.map_batches(
@@ -95,7 +95,7 @@ class Stage(Worker):
         pyarrow = import_module("pyarrow")
         names = table.column_names
         added = ["value", "error", "truncated", *(["fields"] if self._details else [])]
-        if find_name(names, self._layout.required[0]) is None:
+        if not has_name(names, self._layout.required[0]):
             raise OptionError(f"the dataset has no column {self._layout.required[0]!r}, only {names}")
         if taken := [name for name in added if name in names]:
             raise OptionError(f"the dataset already has the column {taken[0]!r}; rename it first")

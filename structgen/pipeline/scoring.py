@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from structgen.errors import OptionError
@@ -11,7 +11,7 @@ from structgen.pipeline.baseline import Baseline, Drift, to_json
 from structgen.pipeline.metrics.alignment import Aligner
 from structgen.pipeline.metrics.comparers import FieldRules, Rule
 from structgen.pipeline.metrics.scorecard import Counts, RecordScore, Scorecard
-from structgen.pipeline.metrics.values import plain
+from structgen.pipeline.metrics.values import FieldType, observed_types, plain
 from structgen.pipeline.report import to_html
 
 __all__ = ["Counts", "RecordScore", "Score", "plain", "score"]
@@ -46,10 +46,12 @@ def score(
     `compare` maps fields to a `Comparer` or a function, and the field "" to the default for all. A key that
     a label leaves out is not scored, unless `missing_is_null`.
     """
-    labels, values = [plain(label) for label in expected], list(extracted)
+    given, values = list(expected), list(extracted)
+    labels = list(map(plain, given))
     if len(labels) != len(values):
         raise OptionError(f"there are {len(labels)} expected values but {len(values)} extracted ones")
-    aligner = aligner_for(labels, compare, missing_is_null)
+    types = dict(found for value in [*given, *values] for found in observed_types(value))
+    aligner = aligner_for(labels, compare, missing_is_null, lambda field: types.get(field, FieldType()))
     records = []
     for number, (label, value) in enumerate(zip(labels, values, strict=True), start=1):
         data, error = (
@@ -61,7 +63,12 @@ def score(
     return Score(tuple(records), aligner)
 
 
-def aligner_for(labels: Iterable[Any], compare: Mapping[str, Rule] | None, missing_is_null: bool) -> Aligner:
-    aligner = Aligner(FieldRules(compare), missing_is_null)
+def aligner_for(
+    labels: Iterable[Any],
+    compare: Mapping[str, Rule] | None,
+    missing_is_null: bool,
+    types: Callable[[str], FieldType],
+) -> Aligner:
+    aligner = Aligner(FieldRules(compare), missing_is_null, types)
     aligner.rules.check({leaf.field for label in labels for leaf in aligner.align(label, None)})
     return aligner

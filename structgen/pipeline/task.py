@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import structgen
-from structgen.errors import ModelError, OptionError, StructgenError, TruncationWarning
+from structgen.compiler import CompiledGrammar, FieldTable
+from structgen.errors import InputError, ModelError, OptionError, StructgenError, TruncationWarning
 from structgen.generation.arguments import Call
 from structgen.generation.loading import default_name, is_url, resolve_model
 from structgen.generation.model import LanguageModel
@@ -24,8 +25,10 @@ from structgen.generation.result import Result
 from structgen.grammar import Grammar
 from structgen.limits import DEFAULT_LIMITS, Limits
 from structgen.pipeline.fingerprints import digest, file_digest
-from structgen.pipeline.inputs.labels import read_examples
-from structgen.pipeline.inputs.records import Record
+from structgen.pipeline.inputs.frames import is_frame
+from structgen.pipeline.inputs.records import Layout, Record
+from structgen.pipeline.labels import read_labels
+from structgen.pipeline.labels.checks import as_answer
 from structgen.pipeline.metrics.values import plain
 from structgen.pipeline.outcomes import Outcome
 
@@ -49,6 +52,10 @@ class Recipe:
     def schema(self) -> Any:
         """None for a hand-written grammar."""
         return self._compiled and self._compiled.json_schema
+
+    @property
+    def fields(self) -> FieldTable | None:
+        return self.grammar.fields if isinstance(self.grammar, CompiledGrammar) else None
 
     def dump(self, value: Any) -> Any:
         return self._compiled.dump(value) if self._compiled else plain(value)
@@ -75,19 +82,23 @@ class Task:
         options: Mapping[str, Any],
         load_options: Mapping[str, Any] | None,
         limits: Limits | None,
+        field: str = "input",
     ) -> Task:
+        """A file of examples has its texts under `field`, or under `input`."""
         options = dict(options)
         keywords = {"whitespace": options.get("whitespace") or "spaced", "limits": limits}
         keywords["key_order"] = options.get("key_order") or "declared"
         model = options.pop("model", None)
         if load_options and not isinstance(model, str | os.PathLike | None):
             raise OptionError("load_options are for a model that is given by name, but this one is loaded")
-        if isinstance(options.get("examples"), str | os.PathLike):
-            options["examples"] = read_examples(options["examples"], limits or DEFAULT_LIMITS)
+        recipe = target if isinstance(target, Recipe) else Recipe(target, keywords)
+        if isinstance(examples := options.get("examples"), str | os.PathLike) or is_frame(examples):
+            options["examples"] = _examples(
+                recipe, options, Layout(field=field, limits=limits or DEFAULT_LIMITS)
+            )
         for name in ("examples", "images"):  # They are read more than once.
             if isinstance(options.get(name), Iterator):
                 options[name] = list(options[name])
-        recipe = target if isinstance(target, Recipe) else Recipe(target, keywords)
         Call(recipe.grammar, options)  # A wrong option must cost neither a download nor an output.
         return cls(recipe, default_name() if model is None else model, load_options or {}, options)
 
@@ -161,7 +172,23 @@ class Engine:
                 fields.setdefault(pointer, {})["confidence"] = round(float(field.confidence), 4)
             if field.span is not None:
                 fields.setdefault(pointer, {})["span"] = tuple(field.span)
-        return Outcome(record.id, record.digest, value, None, tuple(result.truncated), fields)
+            if field.span is not None and record.pages and self.task.options.get("source") is None:
+                fields[pointer]["page"] = record.page_at(field.span[0])
+        return _outcome(record, value=value, truncated=tuple(result.truncated), fields=fields)
+
+
+def _examples(recipe: Recipe, options: Mapping[str, Any], layout: Layout) -> list[tuple[str, Any]]:
+    locale, context = options.get("locale"), options.get("validation_context")
+    labels = read_labels(options["examples"], recipe.grammar, layout, locale=locale, context=context)
+    for label in labels.checked():
+        if not label.is_complete:
+            message = "the example lacks a required field, and the model would learn that; fill it in"
+            raise InputError(message, path=labels.name, line=label.line)
+    table = recipe.fields
+    return [
+        (each.record.text, as_answer(each.expected, table) if table else each.expected)
+        for each in labels.items
+    ]
 
 
 def _prompt(record: Record) -> str | Prompt:
@@ -171,4 +198,9 @@ def _prompt(record: Record) -> str | Prompt:
 
 
 def _failure(record: Record, error: StructgenError) -> Outcome:
-    return Outcome(record.id, record.digest, error=str(error), model_failed=isinstance(error, ModelError))
+    return _outcome(record, error=str(error), model_failed=isinstance(error, ModelError))
+
+
+def _outcome(record: Record, **parts: Any) -> Outcome:
+    text = record.text if record.text and record.image is None else None
+    return Outcome(record.id, record.digest, text=text, warning=record.warning, **parts)

@@ -31,6 +31,38 @@ def read_lines(path):
     return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
 
 
+def summarise(source):
+    """Each record's id, with its text or else its error."""
+    return [(r.id, r.text if r.error is None else f"{r.error.line}: {r.error.message}") for r in source]
+
+
+def write_workbook(path, **sheets):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def write_pdf(path, *pages):
+    """A page is its text, or None for a scan."""
+    from fpdf import FPDF
+    from PIL import Image
+
+    document = FPDF()
+    document.set_font("Helvetica")
+    for text in pages:
+        document.add_page()
+        document.image(Image.new("L", (8, 8))) if text is None else document.multi_cell(0, text=text)
+    document.output(path)
+    return path
+
+
 def people(count):
     return [{"id": f"p{number}", "input": f"Ada is {number}"} for number in range(count)]
 

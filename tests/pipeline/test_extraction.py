@@ -156,6 +156,22 @@ class TestProtection:
         run(people(2), output, progress=intrude)
         assert read_lines(output) == expected_lines(2)
 
+    @pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])
+    def test_not_through_a_link_either(self, output, link):
+        def intrude(summary, outcome):
+            link(other := output.with_name(f"link{summary.records}.jsonl"), output)
+            with pytest.raises(InputError, match="another run"):
+                run(people(1), other, overwrite=True)
+
+        run(people(2), output, progress=intrude)
+        assert read_lines(output) == expected_lines(2)
+
+    def test_a_run_is_resumed_through_a_link(self, output):
+        interrupt(people(5), output)
+        (link := output.with_name("latest.jsonl")).symlink_to(output)
+        assert run(people(5), link, retry_failed=True).resumed == 2
+        assert (link.is_symlink(), read_lines(output)) == (True, expected_lines(5))
+
     @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
     def test_a_full_device(self):
         with pytest.raises(InputError, match="No space left"):
@@ -272,6 +288,61 @@ class TestResuming:
 
         assert attempt().returncode == 0
         assert read_lines(output) == expected_lines(400)
+
+
+class TestRetrying:
+    @staticmethod
+    def flaky(text):
+        return answer(text) | ({"age": "odd"} if answer(text)["age"] % 2 else {})
+
+    @pytest.mark.parametrize("name", ["out.jsonl", "out.csv", "out.parquet"])
+    def test_only_failed_records_run_and_the_output_is_that_of_a_clean_run(self, tmp_path, name):
+        (tmp_path / "clean").mkdir()
+        run(people(5), tmp_path / "clean" / name)
+        run(people(5), tmp_path / name, model=ScriptedModel(self.flaky, name="worse"), max_retries=0)
+        asked = []
+        model = ScriptedModel(lambda text: asked.append(text) or answer(text))
+        summary = run(people(5), tmp_path / name, retry_failed=True, model=model)
+        assert asked == ["Ada is 1", "Ada is 3"]
+        assert (summary.records, summary.resumed, summary.failed) == (5, 3, 0)
+        assert (tmp_path / name).read_bytes() == (tmp_path / "clean" / name).read_bytes()
+        assert run(people(5), tmp_path / name, resume=True).resumed == 5
+        assert not list(tmp_path.glob(".*"))
+
+    @pytest.mark.parametrize("piped", [list, iter])
+    def test_only_a_failed_record_may_be_mended(self, output, piped):
+        run(["Ada is 1", "", "Cy is 3"], output)
+        before = output.read_bytes()
+        with pytest.raises(InputError, match="changed at record 3"):
+            run(piped(["Ada is 1", "Bo is 2", "Di is 4"]), output, retry_failed=True)
+        assert output.read_bytes() == before
+        run(piped(["Ada is 1", "Bo is 2", "Cy is 3"]), output, retry_failed=True)
+        assert [line["value"]["age"] for line in read_lines(output)] == [1, 2, 3]
+
+    def test_an_interrupted_retry_keeps_what_it_did(self, output):
+        interrupt(people(8), output, count=6, model=ScriptedModel(self.flaky))
+        interrupt(people(8), output, count=4, retry_failed=True)
+        assert ["error" in line for line in read_lines(output)] == [False, False, False, True, False, True]
+        assert run(people(8), output, retry_failed=True).resumed == 4
+        assert read_lines(output) == expected_lines(8)
+
+    @pytest.mark.parametrize(("renames", "failed"), [(0, 2), (1, 0)])
+    def test_a_crash_between_the_renames_loses_nothing(self, output, monkeypatch, renames, failed):
+        run(people(4), output, model=ScriptedModel(self.flaky))
+        allowed, rename = iter(range(renames)), Path.replace
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                Path, "replace", lambda *paths: rename(*paths) if next(allowed, None) == 0 else 1 / 0
+            )
+            with pytest.raises(ZeroDivisionError):
+                run(people(4), output, retry_failed=True)
+        summary = run(people(4), output, resume=True)
+        assert (summary.resumed, summary.failed, len(read_lines(output))) == (4, failed, 4)
+
+    def test_another_schema_is_refused(self, output):
+        run(people(2), output)
+        with pytest.raises(InputError, match="the schema changed"):
+            run(people(2), output, PERSON | {"title": "Other"}, retry_failed=True)
 
 
 def test_digests_ignore_addresses_but_not_content(tmp_path):

@@ -14,18 +14,25 @@ from typing import IO, Any, NamedTuple, cast
 from structgen.errors import InputError, OptionError
 from structgen.files import detect_encoding
 from structgen.limits import Limits
-from structgen.pipeline.inputs.records import Row
+from structgen.pipeline.inputs.records import Row, byte_size
 
 # A lone surrogate marks the place, so that one bad byte spoils one record and not the file.
 codecs.register_error("structgen-mark", lambda error: ("\udcff", cast(UnicodeDecodeError, error).end))
 
-_NOT_TEXT = {b"PK\x03\x04": "a workbook or ZIP archive", b"PAR1": "a Parquet file", b"%PDF": "a PDF file"}
+_NOT_TEXT = {
+    b"PK\x03\x04": "a workbook or ZIP archive",
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Office file",
+    b"PAR1": "a Parquet file",
+    b"%PDF": "a PDF file",
+}
 
 
 class Line(NamedTuple):
     number: int
     text: str
     problem: str | None = None
+    quotes: int = 0
+    """How many double quotes it has, which tells where a row of CSV ends even if the text is left out."""
 
 
 def _text_stream(stream: IO[bytes], encoding: str | None) -> io.TextIOWrapper:
@@ -34,7 +41,9 @@ def _text_stream(stream: IO[bytes], encoding: str | None) -> io.TextIOWrapper:
     if head.startswith(b"\x1f\x8b"):
         return _text_stream(cast(IO[bytes], gzip.GzipFile(fileobj=stream)), encoding)
     if head in _NOT_TEXT:
-        raise InputError(f"this is {_NOT_TEXT[head]}, not text; export it as text, CSV or JSON Lines")
+        raise InputError(
+            f"this is {_NOT_TEXT[head]}, not text; give a file of text, or one named .xlsx, .parquet or .pdf"
+        )
     detected = detect_encoding(head)
     codec = encoding if encoding and detected == "utf-8" else detected
     try:
@@ -48,13 +57,16 @@ def read_lines(stream: IO[bytes], encoding: str | None, limits: Limits) -> Itera
     text, number = _text_stream(stream, encoding), 0
     try:
         while line := text.readline(limits.record_bytes + 1):
-            number += 1
-            if len(line) > limits.record_bytes:
+            number, quotes = number + 1, line.count('"')
+            if byte_size(line) > limits.record_bytes:
                 while line and not line.endswith("\n"):
                     line = text.readline(1 << 16)
-                yield Line(number, "", limits.exceeded("record_bytes", "the size of the line").message)
-            else:
-                yield Line(number, line.removeprefix("\ufeff"))  # Files joined by `cat` keep their marks.
+                    quotes += line.count('"')
+                yield Line(
+                    number, "", limits.exceeded("record_bytes", "the size of the line").message, quotes
+                )
+            else:  # Files joined by `cat` keep their byte order marks.
+                yield Line(number, line.removeprefix("\ufeff"), None, quotes)
     except (OSError, EOFError, UnicodeError, zlib.error) as error:
         raise InputError(f"cannot read on from here ({error})", line=number + 1) from None
     finally:
@@ -62,9 +74,19 @@ def read_lines(stream: IO[bytes], encoding: str | None, limits: Limits) -> Itera
             text.detach()  # Or the wrapper would close a stream that is not ours.
 
 
+def joined(lines: Iterable[Line], limits: Limits) -> str | None:
+    """None if they are over the limit together."""
+    texts, size = [], 0
+    for line in lines:
+        texts.append(line.text)
+        if line.problem or (size := size + byte_size(line.text)) > limits.record_bytes:
+            return None
+    return "".join(texts)
+
+
 def plain_rows(lines: Iterable[Line], field: str) -> Iterator[Row]:
     """Each line that is not blank is a text."""
-    for number, text, problem in lines:
+    for number, text, problem, _ in lines:
         if text.strip() or problem:
             yield Row(number, {field: text.rstrip()}, problem)
 
@@ -78,22 +100,17 @@ def json_rows(lines: Iterator[Line], field: str, limits: Limits) -> Iterator[Row
     if first.text.lstrip().startswith("["):
         yield from (_row(None, item, field) for item in _array(first, lines, limits))
         return
-    for number, text, problem in chain([first], filled):
+    for number, text, problem, _ in chain([first], filled):
         try:
-            yield Row(number, {}, problem) if problem else _row(number, _parse(text.rstrip()), field)
+            yield Row(number, {}, problem) if problem else _row(number, parse_json(text.rstrip()), field)
         except InputError as error:
             yield Row(number, {}, error.message)
 
 
 def _array(first: Line, lines: Iterator[Line], limits: Limits) -> list[Any]:
-    text = io.StringIO()
-    for line in chain([first], lines):
-        text.write(line.text)
-        if line.problem or text.tell() > limits.record_bytes:
-            raise InputError(
-                "the file is one large JSON array; put each record on a line, as `jq -c '.[]'` does"
-            )
-    return list(_parse("\n" * (first.number - 1) + text.getvalue()))
+    if (text := joined(chain([first], lines), limits)) is None:
+        raise InputError("the file is one large JSON array; put each record on a line, as `jq -c '.[]'` does")
+    return list(parse_json("\n" * (first.number - 1) + text))
 
 
 def _row(line: int | None, value: Any, field: str) -> Row:
@@ -104,7 +121,7 @@ def _row(line: int | None, value: Any, field: str) -> Row:
     return Row(line, {}, f"a record must be an object with the key {field!r}, or a string")
 
 
-def _parse(text: str) -> Any:
+def parse_json(text: str) -> Any:
     try:
         return _DECODER.decode(text)
     except json.JSONDecodeError as error:

@@ -9,13 +9,17 @@ import hashlib
 import json
 import re
 import unicodedata
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
-from structgen.errors import InputError, StructgenError
+from structgen.errors import InputError, OptionError, StructgenError
 from structgen.limits import DEFAULT_LIMITS, Limits
+
+Format = Literal["jsonl", "csv", "lines", "xlsx", "parquet"]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -26,12 +30,27 @@ class Record:
     text: str = ""
     image: bytes | None = None
     error: StructgenError | None = None
+    pages: tuple[int, ...] = ()
+    """For a PDF, where in the text each page starts."""
+    warning: str | None = None
+    """What of the input is missing from the text."""
 
     @property
     def digest(self) -> str:
         """Stands for the content, wherever the file is and however it was saved."""
         content = json.dumps([self.id, self.text, self.error is None]).encode() + (self.image or b"")
         return hashlib.sha256(content).hexdigest()[:16]
+
+    def page_at(self, offset: int) -> int:
+        """Counted from 1."""
+        return bisect_right(self.pages, offset)
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    """Stands in a row for a cell that has no one value. It is an error only where that cell is needed."""
+
+    reason: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,29 +60,54 @@ class Row:
     line: int | None
     values: Mapping[str, Any]
     problem: str | None = None
+    has_cells: bool = False
+    """Whether it is from CSV or a workbook, where the type of a value says little about what was meant."""
+
+    def __getitem__(self, name: str) -> Any:
+        """None if it has no value by this name, as `find_name` matches names."""
+        key = find_name(self.values, name)
+        value = None if key is None else self.values[key]
+        if isinstance(value, Unreadable):
+            raise InputError(f"{key!r} {value.reason}")
+        return value
+
+    def __contains__(self, name: str) -> bool:
+        return has_name(self.values, name)
 
 
 def find_name(names: Iterable[Any], wanted: str) -> str | None:
     """The one of `names` that is `wanted`, if need be in another case or with spaces for underscores."""
     known = [name for name in names if isinstance(name, str)]
     matches = [name for name in known if name == wanted] or [
-        name for name in known if _fold(name) == _fold(wanted)
+        name for name in known if fold(name) == fold(wanted)
     ]
     if len(matches) > 1:
         raise InputError(f"{' and '.join(map(repr, matches))} could each be {wanted!r}; rename one")
     return matches[0] if matches else None
 
 
-def _fold(name: str) -> str:
+def has_name(names: Iterable[Any], wanted: str) -> bool:
+    return any(isinstance(name, str) and fold(name) == fold(wanted) for name in names)
+
+
+@lru_cache(maxsize=1024)
+def fold(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
 
 
-def check_text(text: str) -> str:
+def byte_size(text: str) -> int:
+    """In UTF-8, which is what the limits count."""
+    return len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
+
+
+def check_text(text: str, limits: Limits) -> str:
     """Readers put a lone surrogate in place of bytes that they cannot decode."""
     if _SURROGATE.search(text):
         raise InputError(
             "the text is not valid Unicode; save the file as UTF-8, or name its encoding (--encoding cp1252)"
         )
+    if byte_size(text) > limits.record_bytes:
+        raise limits.exceeded("record_bytes", "the size of the text")
     return text
 
 
@@ -80,14 +124,26 @@ def read_bytes(path: Path, limits: Limits) -> bytes:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Layout:
-    """Which values of a row make the record."""
+    """How an input is laid out: where its rows are, and which values of a row make the record."""
 
     field: str = "input"
     id_field: str | None = None
     """By default `id`, where the rows have one."""
     image_field: str | None = None
     """Holds the bytes of an image, or its path relative to the input file."""
+    format: Format | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    header_line: int | None = None
+    quotes: bool | None = None
+    """Whether a double quote encloses a cell, or is text. Only TSV is in doubt without it."""
     limits: Limits = DEFAULT_LIMITS
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, *get_args(Format)):
+            raise OptionError(f"format must be one of {', '.join(get_args(Format))}, not {self.format!r}")
+        if self.header_line is not None and (type(self.header_line) is not int or self.header_line < 1):
+            raise OptionError(f"header_line must be a line's number, from 1, not {self.header_line!r}")
 
     @property
     def required(self) -> list[str]:
@@ -98,10 +154,10 @@ class Layout:
         try:
             if row.problem is not None:
                 raise InputError(row.problem)
-            identifier = self._identifier(row, fallback_id)
+            identifier = self.identifier(row, fallback_id)
             if self.image_field is None:
                 return Record(identifier, self._text(row, self.field))
-            image = row.values.get(self.image_field)
+            image = row[self.image_field]
             if not isinstance(image, bytes):
                 image = read_bytes(folder / self._text(row, self.image_field).strip(), self.limits)
             return Record(identifier, self._text(row, self.field, optional=True), image)
@@ -110,15 +166,14 @@ class Layout:
             return Record(identifier, error=error.with_traceback(None))
 
     def has_id(self, row: Row) -> bool:
-        return any(_fold(str(name)) == _fold(self.id_field or "id") for name in row.values)
+        return (self.id_field or "id") in row
 
-    def _identifier(self, row: Row, fallback: str | int) -> str | int:
-        key = find_name(row.values, self.id_field or "id")
-        match None if key is None else row.values[key]:
+    def identifier(self, row: Row, fallback: str | int) -> str | int:
+        match row[self.id_field or "id"]:
             case None:
                 return fallback
             case str(text):
-                return check_text(text.strip()) or fallback
+                return check_text(text.strip(), self.limits) or fallback
             case int(number):
                 return number
             case float(number) if number.is_integer():  # As pandas writes a column that has gaps.
@@ -127,12 +182,14 @@ class Layout:
                 return str(other)
 
     def _text(self, row: Row, field: str, *, optional: bool = False) -> str:
-        key = find_name(row.values, field)
-        text = None if key is None else row.values[key]
+        text = row[field]
+        if text is not None and row.has_cells:
+            text = str(text)
         if text is not None and not isinstance(text, str):
-            raise InputError(f"{key!r} must be a string, not {type(text).__name__}")
+            raise InputError(f"{find_name(row.values, field)!r} must be a string, not {type(text).__name__}")
         if text and not text.isspace():
-            return check_text(text)
+            return check_text(text, self.limits)
         if optional:
             return ""
+        key = find_name(row.values, field)
         raise InputError(f"the record has no {field!r}" if key is None else f"{key!r} is empty")

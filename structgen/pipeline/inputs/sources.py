@@ -1,4 +1,4 @@
-"""Where records come from: a file, a folder, standard input or Python values. All are read lazily."""
+"""Where records come from: a file, a folder, standard input, a data frame or Python values."""
 
 from __future__ import annotations
 
@@ -6,20 +6,22 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import IO, Any
 
-from structgen.errors import InputError, OptionError, StructgenError
+from structgen.errors import InputError, OptionError
+from structgen.pipeline.inputs.delimited import delimited_rows
+from structgen.pipeline.inputs.documents import is_document, read_document, walk
+from structgen.pipeline.inputs.frames import frame_rows, is_frame, parquet_rows
 from structgen.pipeline.inputs.lines import Line, json_rows, plain_rows, read_lines
-from structgen.pipeline.inputs.records import Layout, Record, Row, check_text, find_name, read_bytes
-from structgen.pipeline.inputs.tables import table_rows
+from structgen.pipeline.inputs.records import Format, Layout, Record, Row
+from structgen.pipeline.inputs.workbooks import workbook_rows
 
 Origin = str | os.PathLike[str] | Iterable[Any]
-Format = Literal["jsonl", "csv", "lines"]
 
 _FORMATS: dict[str, Format] = {
     ".jsonl": "jsonl",
@@ -27,9 +29,10 @@ _FORMATS: dict[str, Format] = {
     ".json": "jsonl",
     ".csv": "csv",
     ".tsv": "csv",
+    ".xlsx": "xlsx",
+    ".xlsm": "xlsx",
+    ".parquet": "parquet",
 }
-_IMAGES = {".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
-_LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
 _TRIAL_ROWS = 100
 
 
@@ -39,112 +42,117 @@ class Source:
 
     origin: Origin
     layout: Layout
-    format: Format | None = None
-    encoding: str | None = None
 
     def __post_init__(self) -> None:
-        if self.format not in (None, *get_args(Format)):
-            raise OptionError(f"format must be one of {', '.join(get_args(Format))}, not {self.format!r}")
-        if isinstance(self.origin, bytes | Mapping) or not isinstance(self.origin, os.PathLike | Iterable):
-            raise OptionError(f"records must be a path or an iterable, not {type(self.origin).__name__}")
+        is_iterable = isinstance(self.origin, Iterable) and not isinstance(self.origin, bytes | Mapping)
+        if not (is_iterable or self.path or is_frame(self.origin)):
+            raise OptionError(
+                f"records must be a path, a data frame or an iterable, not {type(self.origin).__name__}"
+            )
 
     @property
     def path(self) -> Path | None:
         return Path(self.origin) if isinstance(self.origin, str | os.PathLike) else None
 
     @property
+    def is_stdin(self) -> bool:
+        return isinstance(self.origin, str) and self.origin == "-"
+
+    @property
     def name(self) -> str | None:
-        return None if self.path is None else "standard input" if self.origin == "-" else str(self.path)
+        return None if self.path is None else "standard input" if self.is_stdin else str(self.path)
+
+    @property
+    def folder(self) -> Path:
+        """What the paths in its records are relative to."""
+        return self.path.parent if self.path else Path()
 
     @property
     def is_folder(self) -> bool:
-        return self.path is not None and self.origin != "-" and os.path.isdir(self.path)  # noqa: PTH112
+        return self.path is not None and not self.is_stdin and os.path.isdir(self.path)  # noqa: PTH112
 
     @property
     def is_repeatable(self) -> bool:
         """Whether the records can be read twice, which a pipe or a generator cannot."""
         if self.path is None:
-            return isinstance(self.origin, Collection)
-        return self.origin != "-" and not is_stream(self.path)
+            return isinstance(self.origin, Collection) or is_frame(self.origin)
+        return not self.is_stdin and not is_stream(self.path)
 
     def __iter__(self) -> Iterator[Record]:
         if self.path is not None and self.is_folder:
-            return (self._file_record(file, self.path) for file in _walk(self.path))
-        return (record for record, _ in self.with_rows())
+            return (read_document(file, self.path, self.layout) for file in walk(self.path))
+        if (
+            self.path is not None
+            and not self.layout.format
+            and is_document(self.path)
+            and self.path.is_file()
+        ):
+            return iter([read_document(self.path, self.folder, self.layout)])
+        return self._records()
 
-    def with_rows(self) -> Iterator[tuple[Record, Row]]:
-        """Each record beside the row that it came from."""
-        folder = self.path.parent if self.path else Path()
+    def rows(self, wanted: Sequence[str]) -> Iterator[Row]:
+        """All that there are. The header of a table is the row that has one of the columns `wanted`."""
         try:
-            with ExitStack() as stack:
-                rows = self._rows(stack)
-                head = self._trial(rows)
-                # Beside real ids, a bare number could be taken for one.
-                has_ids = any(map(self.layout.has_id, head))
-                for number, row in enumerate(chain(head, rows), start=1):
-                    yield self.layout.record(row, f"#{number}" if has_ids else number, self.name, folder), row
+            if is_frame(self.origin):
+                yield from frame_rows(self.origin, [*wanted, self.layout.id_field or "id"])
+            elif isinstance(self.origin, str | os.PathLike):
+                with ExitStack() as stack:
+                    yield from self._file_rows(Path(self.origin), stack, wanted)
+            else:
+                yield from (_python_row(item, self.layout.field) for item in self.origin)
         except InputError as error:
             error.path = error.path or self.name
             raise
 
-    def _rows(self, stack: ExitStack) -> Iterator[Row]:
-        field, limits = self.layout.field, self.layout.limits
-        if not isinstance(self.origin, str | os.PathLike):
-            return (_python_row(item, field) for item in self.origin)
-        path = Path(self.origin)
+    def _records(self) -> Iterator[Record]:
+        rows, name, folder = self.rows(self.layout.required[:1]), self.name, self.folder
+        head = self._trial(rows)
+        has_ids = any(map(self.layout.has_id, head))  # Beside real ids, a bare number could be taken for one.
+        for number, row in enumerate(chain(head, rows), start=1):
+            yield self.layout.record(row, f"#{number}" if has_ids else number, name, folder)
+
+    def _file_rows(self, path: Path, stack: ExitStack, wanted: Sequence[str]) -> Iterator[Row]:
+        layout = self.layout
         try:
-            stream = sys.stdin.buffer if self.origin == "-" else stack.enter_context(path.open("rb"))
+            stream: IO[bytes] = sys.stdin.buffer if self.is_stdin else stack.enter_context(path.open("rb"))
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
             raise InputError(f"cannot read the file ({reason}); check the path") from None
+        kind = layout.format or _FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
+        if kind in ("xlsx", "parquet"):
+            stream = stream if stream.seekable() else io.BytesIO(stream.read())  # Their index is at the end.
+            return workbook_rows(stream, layout, wanted) if kind == "xlsx" else parquet_rows(stream)
         if not hasattr(stream, "peek"):
-            stream = io.BufferedReader(stream)
-        lines = read_lines(stream, self.encoding, limits)
-        kind = self.format or _FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
+            stream = io.BufferedReader(stream)  # type: ignore[type-var]
+        lines = read_lines(stream, layout.encoding, layout.limits)
         if kind is None:
             kind, lines = _sniff(lines)
         if kind == "csv":
-            return table_rows(lines, self.layout.required[0], limits)
-        return json_rows(lines, field, limits) if kind == "jsonl" else plain_rows(lines, field)
+            return delimited_rows(lines, layout, wanted)
+        if kind == "jsonl":
+            return json_rows(lines, layout.field, layout.limits)
+        return plain_rows(lines, layout.field)
 
     def _trial(self, rows: Iterator[Row]) -> list[Row]:
         """Reads up to the first usable row. If none comes soon, the file or the field is the wrong one."""
         head = []
         for row in islice(rows, _TRIAL_ROWS):
             head.append(row)
-            if row.problem is None and not self._lacking(row):
+            if row.problem is None and all(name in row for name in self.layout.required):
                 return head
         if sound := [row for row in head if row.problem is None]:
-            row, missing = sound[0], self._lacking(sound[0])[0]
+            row = sound[0]
+            missing = next(name for name in self.layout.required if name not in row)
             flag = {self.layout.id_field: "id-field", self.layout.image_field: "image-field"}.get(missing)
             raise InputError(
                 f"no record has {missing!r} (found {', '.join(map(repr, islice(row.values, 12)))}); "
                 f"name the right one with --{flag or 'field'}",
+                path=self.name,
                 line=row.line,
             )
         if head:
-            raise InputError(str(head[0].problem), line=head[0].line)
+            raise InputError(str(head[0].problem), path=self.name, line=head[0].line)
         return head
-
-    def _lacking(self, row: Row) -> list[str]:
-        return [name for name in self.layout.required if find_name(row.values, name) is None]
-
-    def _file_record(self, file: Path, folder: Path) -> Record:
-        name = os.fsencode(file.relative_to(folder).as_posix()).decode(errors="backslashreplace")
-        try:
-            data = read_bytes(file, self.layout.limits)
-            if file.suffix.lower() in _IMAGES:
-                return Record(name, image=data)
-            lines = read_lines(io.BufferedReader(io.BytesIO(data)), self.encoding, self.layout.limits)
-            text = check_text("".join(line.text for line in lines).rstrip())
-            if not text or "\0" in text:
-                raise InputError("the file is not text" if text else "the file is empty")
-            return Record(name, text)
-        except OptionError:
-            raise
-        except StructgenError as error:
-            error.path = str(folder / name)
-            return Record(name, error=error.with_traceback(None))
 
 
 def is_stream(path: Path) -> bool:
@@ -174,18 +182,3 @@ def _sniff(lines: Iterator[Line]) -> tuple[Format, Iterator[Line]]:
         if line.problem:
             raise InputError(line.problem, line=line.number)
     return "jsonl", lines
-
-
-def _walk(folder: Path) -> Iterator[Path]:
-    """The files under `folder` in a fixed order, without hidden ones and those that systems leave."""
-
-    def refuse(error: OSError) -> None:
-        raise InputError(f"cannot list the folder ({error.strerror})", path=error.filename)
-
-    def wanted(names: list[str]) -> list[str]:
-        return sorted(name for name in names if not name.startswith(".") and name.lower() not in _LITTER)
-
-    for parent, folders, files in os.walk(folder, onerror=refuse):
-        folders[:] = wanted(folders)
-        paths = (Path(parent, name) for name in wanted(files))
-        yield from (path for path in paths if not (path.is_fifo() or path.is_socket()))

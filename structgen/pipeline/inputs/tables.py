@@ -1,106 +1,99 @@
-"""The rows of a CSV or TSV file.
+"""The header of a table, in a text file or a workbook, and the rows below it as named values.
 
-The header is found by the column that is wanted, which also settles the separator and skips a title. A row
-with broken quoting costs only its own line: the lines that its quote would swallow are read again.
+The header is the row that names the wanted column. It may stand below a title, but only where that cannot
+be a mistake, since the rows of a title give no records. With two such rows, or none, the table is refused.
 """
 
 from __future__ import annotations
 
-import csv
-import re
-from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from typing import Any, NamedTuple
 
 from structgen.errors import InputError
-from structgen.limits import Limits
-from structgen.pipeline.inputs.lines import Line
-from structgen.pipeline.inputs.records import Row, find_name
+from structgen.pipeline.inputs.records import Row, Unreadable, find_name, has_name
 
-_SEPARATORS = ",;\t|"
-_NO_SEPARATOR = "\x1f"  # In a table of one column, a comma is text.
-_HEADER_LINES = 30
-_SPACE_AFTER_QUOTE = re.compile(r'(?<=[^"]") +$')
+HEAD_ROWS = 30
+"""How far down the header is looked for."""
+
+_REPEATED = Unreadable("names two columns; rename one")
 
 
-def table_rows(lines: Iterator[Line], field: str, limits: Limits) -> Iterator[Row]:
-    """The rows below the header that has the column `field`."""
-    csv.field_size_limit(max(csv.field_size_limit(), min(limits.record_bytes, 2**31 - 1)))
-    head = list(islice(lines, _HEADER_LINES))
-    if not any(line.text.strip() or line.problem for line in head):
-        return
-    index, separator, names = _find_header(head, field)
-    waiting = deque(head[index + 1 :])
-    while first := waiting.popleft() if waiting else next(lines, None):
+class Cells(NamedTuple):
+    """A row as it stands in the table. An empty cell is an empty string."""
+
+    line: int
+    values: Sequence[Any]
+    problem: str | None = None
+
+    @property
+    def filled(self) -> int:
+        return sum(value != "" for value in self.values)
+
+
+class Header:
+    def __init__(self, cells: Cells) -> None:
+        self.line = cells.line
+        self.names = [str(value).strip() for value in cells.values]
+        self.named = max(index for index, name in enumerate(self.names) if name) + 1
+        self._repeated = {name: _REPEATED for name in self.names if self.names.count(name) > 1}
+
+    def row(self, cells: Cells, remedy: str) -> Row:
+        """Cells that are missing at the end are empty. One too many means that some text has spilt over."""
+        count, spilt = len(cells.values), any(value != "" for value in cells.values[self.named :])
+        if cells.problem is None and (spilt or count > len(self.names)):
+            problem = f"the row has {count} cells but the header names {self.named}; {remedy}"
+            return Row(cells.line, {}, problem)
+        values = dict(zip(self.names, [*cells.values, *[""] * len(self.names)], strict=False))
+        return Row(cells.line, values | self._repeated, cells.problem, has_cells=True)
+
+
+def possible_headers(head: Sequence[Cells], wanted: Sequence[str], line: int | None) -> Iterator[Header]:
+    """Among the first rows that are not blank. `line` is the header's, if the user gave it."""
+    for index, cells in enumerate(head):
+        if _names_any(cells, wanted) and (cells.line == line if line else _can_lead(head, index, wanted)):
+            yield Header(cells)
+
+
+def only_header(found: Sequence[Header], heads: Sequence[Sequence[Cells]], wanted: Sequence[str]) -> Header:
+    """`heads` are the ways in which the first rows were read, and `found` their possible headers."""
+    if lines := sorted({header.line for header in found}):
+        if len(lines) > 1:
+            raise InputError(
+                f"line {lines[0]} and line {lines[1]} could each be the header; say which with --header-line"
+            )
+        header = max(found, key=lambda header: len(header.names))
         try:
-            cells = _read_cells(first, waiting, lines, separator, limits)
-        except csv.Error as error:
-            yield Row(first.number, {}, str(error))
-            continue
-        if any(cell.strip() for cell in cells[len(names) :]):
-            problem = f"the row has {len(cells)} cells but the header has {len(names)}"
-            yield Row(first.number, {}, f"{problem}; put text that holds {separator!r} in double quotes")
-        elif any(cell.strip() for cell in cells):
-            yield Row(first.number, {name: cell.rstrip() for name, cell in zip(names, cells, strict=False)})
-
-
-def _find_header(head: Sequence[Line], field: str) -> tuple[int, str, list[str]]:
-    widest: list[str] = []
-    alone = None
-    for index, line in enumerate(head):
-        splits = {separator: _split(line.text, separator) for separator in _SEPARATORS}
-        for separator, names in sorted(splits.items(), key=lambda split: -len(split[1])):
-            widest = max(widest, names, key=lambda cells: sum(map(bool, cells)))
-            try:
-                found = find_name(names, field)
-            except InputError as error:
-                error.line = line.number
-                raise
-            if found is not None and sum(map(bool, names)) > 1:
-                return index, separator, _without_empty_end(names)
-            if found is not None:  # Perhaps a title, so a wider header further down wins.
-                alone = alone or (index, separator if len(names) > 1 else _NO_SEPARATOR, names)
-    if alone:
-        return alone
-    shown = ", ".join(repr(name[:30]) for name in widest[:12] if name)
+            find_name(header.names, wanted[0])
+        except InputError as error:
+            error.line = header.line
+            raise
+        return header
+    rows = [cells for head in heads for cells in head]
+    if later := [cells.line for cells in rows if _names_any(cells, wanted)]:
+        raise InputError(
+            f"this row names the column {wanted[0]!r}, but those above it may be records; if it is the "
+            f"header, say so with --header-line {min(later)}, or else name the column with --field",
+            line=min(later),
+        )
+    widest = max(rows, key=lambda cells: (cells.filled, -cells.line)).values if rows else ()
+    shown = ", ".join(repr(str(name)[:30]) for name in widest[:12] if name != "")
     raise InputError(
-        f"no column is called {field!r} (found {shown}); name the column with --field, "
+        f"no column is called {wanted[0]!r} (found {shown or 'none'}); name the column with --field, "
         "or take each line as a text with --format lines"
     )
 
 
-def _split(text: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])]
+def _names_any(cells: Cells, wanted: Sequence[str]) -> bool:
+    short = [value for value in cells.values if isinstance(value, str) and len(value) < 200]
+    return any(has_name(short, name) for name in wanted)
 
 
-def _without_empty_end(names: list[str]) -> list[str]:
-    """A cell under no name is text that spilt out of its column."""
-    return names[: max(index for index, name in enumerate(names) if name) + 1]
-
-
-def _read_cells(
-    first: Line, waiting: deque[Line], lines: Iterator[Line], separator: str, limits: Limits
-) -> list[str]:
-    """The row that starts on `first`. Lines that turn out not to belong to it go back to `waiting`."""
-    if first.problem:
-        raise csv.Error(first.problem)
-    taken = [first]
-
-    def texts() -> Iterator[str]:
-        size = 0
-        while (size := size + len(taken[-1].text)) <= limits.record_bytes:
-            yield _SPACE_AFTER_QUOTE.sub("", taken[-1].text)
-            following = waiting.popleft() if waiting else next(lines, None)
-            if following is None:
-                return
-            taken.append(following)
-            if following.problem:
-                return
-
-    try:
-        return next(csv.reader(texts(), delimiter=separator, skipinitialspace=True, strict=True), [])
-    except csv.Error:
-        waiting.extendleft(reversed(taken[1:]))
-        if separator == "\t":  # Many programs write TSV with no quoting at all.
-            return first.text.split("\t")
-        raise csv.Error('a quoted cell is not closed; close it, and write a quote inside it as ""') from None
+def _can_lead(head: Sequence[Cells], index: int, wanted: Sequence[str]) -> bool:
+    """The first row can. A later one must be wider than all above it, and as wide as most below it."""
+    cells, below = head[index], head[index + 1 :]
+    if index == 0:
+        return True
+    # The header of a pandas index has no name, and still takes a column.
+    widths = (Header(above).named if _names_any(above, wanted) else above.filled for above in head[:index])
+    is_wider = max(widths) < cells.filled
+    return is_wider and 2 * sum(len(row.values) == len(cells.values) for row in below) > len(below)

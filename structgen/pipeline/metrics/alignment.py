@@ -8,11 +8,12 @@ from __future__ import annotations
 import json
 import math
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from structgen.pipeline.metrics.comparers import FieldRules
+from structgen.pipeline.metrics.comparers import Comparer, FieldRules
+from structgen.pipeline.metrics.values import FieldType, mean_the_same
 
 Pair = tuple[int | None, int | None]
 
@@ -30,6 +31,7 @@ class Comparison:
     correct: bool
     confidence: float | None = None
     span: tuple[int, int] | None = None
+    page: int | None = None
 
     def __str__(self) -> str:
         expected, extracted = (json.dumps(v, ensure_ascii=False) for v in (self.expected, self.extracted))
@@ -41,7 +43,8 @@ class Aligner:
     """A key that a label leaves out is not compared, unless `missing_is_null`."""
 
     rules: FieldRules
-    missing_is_null: bool = False
+    missing_is_null: bool
+    types: Callable[[str], FieldType]
 
     def align(
         self, expected: Any, extracted: Any, field: str = "", pointer: str | None = ""
@@ -59,9 +62,14 @@ class Aligner:
         elif expected is None or extracted is None:
             yield Comparison(field, pointer, expected, extracted, correct=expected is extracted)
         else:
-            yield Comparison(
-                field, pointer, expected, extracted, bool(self.rules[field](expected, extracted))
-            )
+            yield Comparison(field, pointer, expected, extracted, self._agree(expected, extracted, field))
+
+    def _agree(self, expected: Any, extracted: Any, field: str) -> bool:
+        """A user's own function has the last word."""
+        rule = self.rules[field]
+        if rule(expected, extracted):
+            return True
+        return isinstance(rule, Comparer) and mean_the_same(self.types(field).format, expected, extracted)
 
     def _objects(
         self, expected: dict[str, Any] | None, extracted: dict[str, Any], field: str, pointer: str | None

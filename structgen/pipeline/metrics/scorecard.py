@@ -6,12 +6,13 @@ is neither right nor wrong, so a model cannot score by saying nothing.
 
 from __future__ import annotations
 
+import json
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from structgen.errors import OptionError
 from structgen.pipeline.metrics.alignment import Aligner, Comparison
@@ -77,6 +78,14 @@ class RecordScore:
     @property
     def counts(self) -> Counts:
         return Counts.of(self.comparisons)
+
+
+class Confusion(NamedTuple):
+    """How often one option of an enum was extracted in place of another. None is null, or no value."""
+
+    expected: Any
+    extracted: Any
+    times: int
 
 
 @dataclass(frozen=True)
@@ -147,6 +156,19 @@ class Scorecard:
                 leaf.field for leaf in leaves if leaf.extracted is not None and leaf.pointer not in scored
             )
         return tuple(sorted(names))
+
+    @cached_property
+    def confusions(self) -> Mapping[str, tuple[Confusion, ...]]:
+        """The mistakes of each enum that has any, most frequent first. Failed records are left out."""
+        pairs: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for record in self.records:
+            for leaf in () if record.error is not None else record.differences:
+                if self.aligner.types(leaf.field).is_enum:
+                    pairs[leaf.field][json.dumps([leaf.expected, leaf.extracted])] += 1
+        return {
+            name: tuple(Confusion._make([*json.loads(pair), times]) for pair, times in counts.most_common())
+            for name, counts in pairs.items()
+        }
 
     @cached_property
     def interval(self) -> tuple[float, float]:

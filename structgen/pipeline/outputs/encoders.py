@@ -7,7 +7,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -23,6 +23,46 @@ _CONVERTED = re.compile(
 _SURVIVES = re.compile(r"(?=.{1,15}\Z)-?(0|[1-9]\d*)(\.\d*[1-9])?|\d{4}-\d\d-\d\d", re.ASCII)
 
 
+@dataclass(frozen=True, slots=True)
+class Contents:
+    """What an output says of each record, as the keys of a line and as the columns of a table."""
+
+    keys: tuple[str, ...] = ()
+    """The declared keys of the value. Each has a column, and the column `value` takes the rest."""
+    details: bool = False
+    with_input: bool = False
+
+    def line(self, outcome: Outcome) -> dict[str, Any]:
+        line: dict[str, Any] = {"id": outcome.id}
+        if self.with_input:
+            line["input"] = outcome.text
+        if outcome.error is not None:
+            line["error"] = outcome.error
+        else:
+            line["value"] = outcome.value
+            if outcome.truncated:
+                line["truncated"] = outcome.truncated
+            if self.details:
+                line["fields"] = outcome.fields
+        if outcome.warning is not None:
+            line["warning"] = outcome.warning
+        return line
+
+    @property
+    def columns(self) -> list[str]:
+        declared = [f"value.{key}" for key in self.keys]
+        notes = ["error", "truncated", *["fields"] * self.details]
+        return ["id", *["input"] * self.with_input, *declared, "value", *notes]
+
+    def row(self, line: Mapping[str, Any]) -> list[Any]:
+        """A value for each column, with None for an empty cell."""
+        cells = {**line, "fields": line.get("fields") or None}
+        if self.keys and isinstance(value := line.get("value"), dict):
+            cells |= {f"value.{key}": value.get(key) for key in self.keys}
+            cells["value"] = {key: member for key, member in value.items() if key not in self.keys} or None
+        return [cells.get(name) for name in self.columns]
+
+
 class Encoder(Protocol):
     @property
     def preamble(self) -> bytes: ...
@@ -32,51 +72,28 @@ class Encoder(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class JsonLines:
-    details: bool
+    contents: Contents
     preamble: bytes = b""
 
     def encode(self, outcome: Outcome) -> bytes:
-        line: dict[str, Any] = {"id": outcome.id}
-        if outcome.error is not None:
-            line["error"] = outcome.error
-        else:
-            line["value"] = outcome.value
-            if outcome.truncated:
-                line["truncated"] = outcome.truncated
-            if self.details:
-                line["fields"] = outcome.fields
+        text = to_json(self.contents.line(outcome))
         # These three end a line for some readers, `str.splitlines` among them.
-        text = re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", _json(line))
+        text = re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text)
         return f"{text}\n".encode(errors="backslashreplace")
 
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """A column for each declared key of the value. The column `value` takes whatever else there is."""
-
-    keys: tuple[str, ...]
+    contents: Contents
     separator: str
-    details: bool
-
-    @classmethod
-    def for_schema(cls, schema: Any, separator: str, details: bool) -> Table:
-        root = schema if isinstance(schema, dict) else {}
-        name = str(root.get("$ref", "")).removeprefix("#/$defs/")  # As Pydantic writes a recursive model.
-        return cls(tuple(root.get("$defs", {}).get(name, root).get("properties", ())), separator, details)
 
     @property
     def preamble(self) -> bytes:
-        names = ["id", *(f"value.{key}" for key in self.keys), "value", "error", "truncated"]
         # Without the mark, Excel reads UTF-8 as the local code page.
-        return codecs.BOM_UTF8 + self._row([*names, "fields"] if self.details else names)
+        return codecs.BOM_UTF8 + self._row(self.contents.columns)
 
     def encode(self, outcome: Outcome) -> bytes:
-        rest, declared = outcome.value, [None] * len(self.keys)
-        if self.keys and isinstance(rest, dict):
-            declared = [rest.get(key) for key in self.keys]
-            rest = {key: value for key, value in rest.items() if key not in self.keys} or None
-        cells = [outcome.id, *declared, rest, outcome.error, outcome.truncated or None]
-        return self._row([*cells, outcome.fields or None] if self.details else cells)
+        return self._row(self.contents.row(self.contents.line(outcome)))
 
     def _row(self, values: Iterable[Any]) -> bytes:
         text = io.StringIO()
@@ -90,10 +107,15 @@ def cell(value: Any) -> str:
     if isinstance(value, int) and abs(value) >= 10**15:
         return f"'{value}"
     if not isinstance(value, str):
-        return "" if value is None else _json(value)
+        return "" if value is None else to_json(value)
     altered = _FORMULA.match(value) or (len(value) < 400 and _CONVERTED.fullmatch(value))
     return f"'{value}" if altered and not _SURVIVES.fullmatch(value) else value
 
 
-def _json(value: Any) -> str:
+def uncell(text: str) -> str:
+    """Without the apostrophe of `cell`. It goes also where the text after it was corrected."""
+    return text.removeprefix("'")
+
+
+def to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)

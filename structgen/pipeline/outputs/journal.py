@@ -1,4 +1,4 @@
-"""An output file that can be resumed after any interruption, and the journal `OUT.run` beside it.
+"""An output's rows, and the journal `OUT.run` by which a run is resumed after any interruption.
 
 The journal's first line holds the format's version and the run's fingerprint. Each further line vouches for
 one record of the output: the digest of its input, its status, and the size and checksum of its bytes. A
@@ -12,21 +12,23 @@ import os
 import time
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
-
-from filelock import FileLock, Timeout
+from typing import IO, Any, NamedTuple
 
 from structgen.errors import InputError
-from structgen.pipeline.inputs.records import Record
-from structgen.pipeline.outcomes import Outcome, Status
+from structgen.limits import Limits
+from structgen.pipeline.fingerprints import changed_fields
+from structgen.pipeline.inputs.records import Layout
+from structgen.pipeline.inputs.sources import Source
+from structgen.pipeline.outcomes import Status
 
 FORMAT = "structgen-extract"
 VERSION = 1
+START_AGAIN = "start again with --overwrite, or write to another file"
 
 _SYNC_SECONDS = 5.0
-_START_AGAIN = "start again with --overwrite, or write to another file"
 
 
 @contextmanager
@@ -46,141 +48,149 @@ def write_all(file: IO[bytes], data: bytes) -> None:
     file.flush()
 
 
-class JournalledOutput:
-    """Holds a lock from `__enter__` on, but changes neither file before `begin`."""
+def beside(path: Path, suffix: str) -> Path:
+    return path.with_name(path.name + suffix)
 
-    def __init__(self, path: Path, *, resume: bool, overwrite: bool) -> None:
-        self._path = path
-        self._journal_path = path.with_name(f"{path.name}.run")
-        self._resume, self._overwrite = resume, overwrite
-        self._output_size = self._journal_size = 0
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """What the two files start with."""
+
+    fingerprint: Mapping[str, str | None]
+    preamble: bytes
+    source: Source
+
+
+class Entry(NamedTuple):
+    digest: str
+    status: Status
+    data: bytes
+
+
+class Journal:
+    """Changes neither file before `begin`. Errors name `output`, which is the file that the user knows."""
+
+    def __init__(self, rows: Path, path: Path, output: str) -> None:
+        self.rows, self.path, self._output = rows, path, output
+        self._rows_size = self._size = 0
         self._synced = time.monotonic()
         self._stack = ExitStack()
 
-    def __enter__(self) -> JournalledOutput:
-        lock_path = self._path.with_name(f"{self._path.name}.lock")
-        with ExitStack() as stack, writing(self._path):
-            try:
-                stack.enter_context(FileLock(lock_path, timeout=0))
-            except Timeout:
-                raise self._refusal("another run is writing this file; wait for it, or stop it") from None
-            if os.name == "posix":  # Elsewhere an open file cannot be removed, and `filelock` does it.
-                stack.callback(lock_path.unlink, missing_ok=True)
-            self._has_content = self._path.exists() and self._path.stat().st_size > 0
-            if self._has_content and not (self._resume or self._overwrite):
-                raise self._refusal(
-                    "the file exists; finish it with --resume, or replace it with --overwrite"
-                )
-            self._stack = stack.pop_all()
-        return self
+    def changes(self, run: Run) -> list[str]:
+        """The parts of the fingerprint that are not what they were."""
+        try:
+            with writing(self._output), self.path.open("rb") as journal:
+                header = json.loads(journal.readline(1 << 16))
+            version = header["version"]
+            before = dict(header["fingerprint"]) if version == VERSION else None
+        except (ValueError, KeyError, TypeError):
+            raise self.refusal(f"{self.path.name} is damaged; {START_AGAIN}") from None
+        if before is None:
+            raise self.refusal(
+                f"the run is in version {version} of the format, and this structgen reads version {VERSION}; "
+                f"resume it with the structgen that began it, or {START_AGAIN}"
+            )
+        # A piped input has no fingerprint; its records are still checked one by one.
+        return [
+            name for name, mark in run.fingerprint.items() if mark and before.get(name) not in (mark, None)
+        ]
 
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
+    def entries(self, preamble: bytes) -> Iterator[Entry]:
+        """The finished records. `begin` keeps those that the last reading gave."""
+        with writing(self._output), self.path.open("rb") as journal, self.rows.open("rb") as rows:
+            journal.readline()
+            if not preamble.startswith(rows.read(len(preamble))):
+                raise self.refusal(f"cannot resume, since the header was edited; {START_AGAIN}")
+            number = 0
+            for line in journal:
+                match _parsed(line):
+                    case [digest, status, int(size), checksum] if len(data := rows.read(size)) == size:
+                        number += 1
+                        if zlib.crc32(data) != checksum:
+                            raise self.refusal(
+                                f"cannot resume, since record {number} was edited; {START_AGAIN}"
+                            )
+                        self._rows_size, self._size = rows.tell(), journal.tell()
+                        yield Entry(digest, status, data)
+                    case {"exported": _}:
+                        self._rows_size, self._size = rows.tell(), journal.tell()
+                    case _:
+                        return  # The entry that was being written.
 
-    def finished(
-        self, fingerprint: Mapping[str, str | None], preamble: bytes, records: Iterator[Record]
-    ) -> Iterator[Status]:
-        """The status of each record that is already done. Takes just those from `records`."""
-        if not (self._resume and self._has_content):
-            return
-        if not self._journal_path.is_file():
-            raise self._refusal(f"cannot resume without {self._journal_path.name}; {_START_AGAIN}")
-        with writing(self._path), self._journal_path.open("rb") as journal, self._path.open("rb") as output:
-            self._check_header(journal.readline(1 << 16), fingerprint)
-            if not preamble.startswith(output.read(len(preamble))):
-                raise self._refusal(f"cannot resume, since the header was edited; {_START_AGAIN}")
-            for number, entry in enumerate(journal, start=1):
-                try:
-                    digest, status, size, checksum = json.loads(entry)
-                    data = output.read(size)
-                except (ValueError, TypeError):
-                    return  # The entry that was being written.
-                if len(data) < size or not entry.endswith(b"\n"):
-                    return
-                if zlib.crc32(data) != checksum:
-                    raise self._refusal(f"cannot resume, since record {number} was edited; {_START_AGAIN}")
-                record = next(records, None)
-                if record is None or record.digest != digest:
-                    raise self._refusal(
-                        f"cannot resume, since the input has changed at record {number}; {_START_AGAIN}"
-                    )
-                self._output_size, self._journal_size = output.tell(), journal.tell()
-                yield status
+    def exports(self) -> list[str]:
+        """The digests of the files that were made from the rows."""
+        with writing(self._output), self.path.open("rb") as journal:
+            notes = (_parsed(line) for line in journal if line.startswith(b'{"exported"'))
+            return [note["exported"] for note in notes if note]
 
-    def begin(self, fingerprint: Mapping[str, str | None], preamble: bytes) -> None:
-        """Cuts both files back to the finished records. The output goes first: empty, it needs no journal."""
+    def begin(self, run: Run) -> None:
+        """Cuts both files back to the finished records. The rows go first: empty, they need no journal."""
         with self._writing():
-            self._output = self._stack.enter_context(self._path.open("ab", buffering=0))
-            self._output.truncate(self._output_size)
-            self._journal = self._stack.enter_context(self._journal_path.open("ab", buffering=0))
-            self._journal.truncate(self._journal_size)
-            if not self._journal_size:
-                self._note({"format": FORMAT, "version": VERSION, "fingerprint": fingerprint})
+            self._journal = self._stack.enter_context(self.path.open("ab", buffering=0))
+            self._rows = self._stack.enter_context(self.rows.open("ab", buffering=0))
+            self._rows.truncate(self._rows_size)
+            self._journal.truncate(self._size)
+            if not self._size:
+                header = {"format": FORMAT, "version": VERSION, "fingerprint": run.fingerprint}
+                self._note(header | _source_note(run.source, self.path.parent))
                 os.fsync(self._journal.fileno())
-                write_all(self._output, preamble)
+                write_all(self._rows, run.preamble)
 
-    def append(self, outcome: Outcome, data: bytes) -> None:
+    def append(self, entry: Entry) -> None:
         with self._writing():
-            self._note([outcome.digest, outcome.status, len(data), zlib.crc32(data)])
-            write_all(self._output, data)
+            self._note([entry.digest, entry.status, len(entry.data), zlib.crc32(entry.data)])
+            write_all(self._rows, entry.data)
         if time.monotonic() - self._synced > _SYNC_SECONDS:
             self.sync()
+
+    def note_export(self, digest: str) -> None:
+        with self._writing():
+            self._note({"exported": digest})
+        self.sync()
 
     def sync(self) -> None:
         with self._writing():
             os.fsync(self._journal.fileno())
-            os.fsync(self._output.fileno())
+            os.fsync(self._rows.fileno())
         self._synced = time.monotonic()
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def refusal(self, message: str) -> InputError:
+        return InputError(message, path=self._output)
 
     def _note(self, entry: Any) -> None:
         write_all(self._journal, f"{json.dumps(entry)}\n".encode())
 
-    def _check_header(self, line: bytes, fingerprint: Mapping[str, str | None]) -> None:
-        try:
-            header = json.loads(line)
-            version = header["version"]
-            before = dict(header["fingerprint"]) if version == VERSION else None
-        except (ValueError, KeyError, TypeError):
-            raise self._refusal(f"{self._journal_path.name} is damaged; {_START_AGAIN}") from None
-        if before is None:
-            raise self._refusal(
-                f"the run is in version {version} of the format, and this structgen reads version {VERSION}; "
-                f"resume it with the structgen that began it, or {_START_AGAIN}"
-            )
-        # A piped input has no fingerprint; its records are still checked one by one.
-        changed = [
-            name for name, mark in fingerprint.items() if mark and before.get(name) not in (mark, None)
-        ]
-        if changed:
-            raise self._refusal(
-                f"cannot resume, since the {' and the '.join(changed)} changed; {_START_AGAIN}"
-            )
-
-    def _writing(self) -> Any:
-        return writing(self._path, "once that is mended, finish the run with --resume")
-
-    def _refusal(self, message: str) -> InputError:
-        return InputError(message, path=str(self._path))
+    def _writing(self) -> AbstractContextManager[None]:
+        return writing(self._output, "once that is mended, finish the run with --resume")
 
 
-class StreamOutput:
-    """Standard output, a pipe or a device: nothing to protect, and nothing to resume."""
+def provenance(output: Path, limits: Limits) -> tuple[Source, frozenset[str]] | None:
+    """What the run that wrote `output` read, and the digests of its records. None if no journal says so."""
+    with suppress(OSError, ValueError, LookupError, TypeError, RuntimeError):
+        path = beside(output.resolve(), ".run")
+        with path.open("rb") as journal:
+            header = json.loads(journal.readline(1 << 16))
+            layout = Layout(**header["source"]["layout"], limits=limits)
+            digests = frozenset(entry[0] for entry in map(_parsed, journal) if isinstance(entry, list))
+        return Source(Path(os.path.normpath(path.parent / header["source"]["path"])), layout), digests
+    return None
 
-    def __init__(self, stream: IO[bytes], name: str) -> None:
-        self._stream, self._name = stream, name
 
-    def finished(
-        self, fingerprint: Mapping[str, str | None], preamble: bytes, records: Iterator[Record]
-    ) -> Iterator[Status]:
-        return iter(())
+def _source_note(source: Source, folder: Path) -> dict[str, Any]:
+    if source.path is None or not source.is_repeatable:
+        return {}
+    path = source.path.parent.resolve() / source.path.name
+    with suppress(ValueError):  # On another drive.
+        path = Path(os.path.relpath(path, folder))
+    layout = {name: value for name, value in changed_fields(source.layout).items() if name != "limits"}
+    return {"source": {"path": path.as_posix(), "layout": layout}}
 
-    def begin(self, fingerprint: Mapping[str, str | None], preamble: bytes) -> None:
-        with writing(self._name):
-            write_all(self._stream, preamble)
 
-    def append(self, outcome: Outcome, data: bytes) -> None:
-        with writing(self._name):
-            write_all(self._stream, data)
-
-    def sync(self) -> None:
-        """Each line was flushed as it was written."""
+def _parsed(line: bytes) -> Any:
+    try:
+        return json.loads(line) if line.endswith(b"\n") else None
+    except ValueError:
+        return None

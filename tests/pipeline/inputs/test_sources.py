@@ -9,6 +9,7 @@ from structgen import Limits, OptionError
 from structgen.errors import InputError
 from structgen.pipeline.inputs.records import Layout
 from structgen.pipeline.inputs.sources import Source
+from tests.pipeline.support import summarise
 
 RECORDS = [("a", "Zoë, 36"), ("b", 'said "hi";\nleft')]
 JSONL = '{"id": "a", "input": "Zoë, 36"}\n{"id": "b", "input": "said \\"hi\\";\\nleft"}\n'
@@ -28,61 +29,14 @@ SAVINGS = {
 }
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(name, content, format=None, encoding=None, **layout):
-        path = tmp_path / "données (2)" / name
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return summarise(Source(path, Layout(**layout), format, encoding))
-
-    return read
-
-
-def summarise(source):
-    return [(r.id, r.text if r.error is None else f"{r.error.line}: {r.error.message}") for r in source]
-
-
 @pytest.mark.parametrize("saving", SAVINGS)
 @pytest.mark.parametrize(("name", "text"), [("a.jsonl", JSONL), ("a.CSV", CSV), ("a", JSONL), ("b", CSV)])
 def test_every_way_of_saving_gives_the_same_records(read, name, text, saving):
     assert read(name, SAVINGS[saving](text)) == RECORDS
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        'id;input\na;Zoë, 36\nb;"said ""hi"";\nleft"\n',
-        'id\tinput\na\tZoë, 36\nb\t"said ""hi"";\nleft"\n',
-        'sep=|\ninput|id\nZoë, 36|a\n"said ""hi"";\nleft"|b\n',
-        'id, input \na, "Zoë, 36"  \nb, "said ""hi"";\nleft"\n',
-        'id,input,\na,"Zoë, 36",\nb,"said ""hi"";\nleft",\n,,\n',
-        f"Tickets, March\n\n# exported today\n{CSV}",
-        f"Input,\n,\n{CSV}",
-    ],
-)
-def test_table_layouts(read, text):
-    assert read("a.csv", text) == RECORDS
-
-
 def test_a_json_array_is_read_too(read):
     assert read("a.json", "[\n" + JSONL.replace("}\n{", "},\n{") + "]") == RECORDS
-
-
-def test_in_a_single_column_a_comma_is_text(read):
-    assert read("a.csv", 'input\nAda, 36\n"Bo; 7"\n') == [(1, "Ada, 36"), (2, "Bo; 7")]
-
-
-def test_tsv_may_be_unquoted(read):
-    assert read("a.tsv", 'input\tid\n"Hi" I said\t1\n"open\t2\nok\t3\n') == [
-        ("1", '"Hi" I said'),
-        ("2", '"open'),
-        ("3", "ok"),
-    ]
-
-
-def test_a_cell_may_be_longer_than_the_csv_module_allows(read):
-    assert read("a.csv", f"id,input\n1,{'x' * 200_000}\n") == [("1", "x" * 200_000)]
 
 
 @pytest.mark.parametrize(
@@ -113,16 +67,6 @@ def test_a_bad_line_spoils_only_its_record(read, line, message):
 
 
 @pytest.mark.parametrize(
-    ("row", "message"), [('2,"open', "not closed"), ("2,Ada, 36", "3 cells"), ("2", "has no 'input'")]
-)
-def test_a_bad_row_spoils_only_its_record(read, row, message):
-    first, bad, *rest = read("a.csv", f'id,input\n1,one\n{row}\n3,three\n4,"four"\n')
-    assert [first, *rest] == [("1", "one"), ("3", "three"), ("4", "four")]
-    assert bad[1].startswith("3: ")
-    assert message in bad[1]
-
-
-@pytest.mark.parametrize(
     ("name", "content", "options", "message"),
     [
         ("a.jsonl", '{"text": "x"}', {}, r"line 1: no record has 'input' \(found 'text'\).*--field"),
@@ -132,7 +76,9 @@ def test_a_bad_row_spoils_only_its_record(read, row, message):
         ("a.json", '[\n"a",\n"b"]', {"limits": Limits(record_bytes=8)}, "one large JSON array"),
         ("a.csv", "id;text\n1;x\n", {}, r"no column is called 'input' \(found 'id', 'text'\)"),
         ("a.csv", "input,input\nx,y\n", {}, "line 1: .*rename one"),
-        ("a.xlsx", b"PK\x03\x04", {}, "workbook"),
+        ("a.csv", b"PK\x03\x04", {}, "workbook"),
+        ("a.xlsx", b"PK\x03\x04", {}, "cannot read the workbook"),
+        ("a.parquet", b"PAR1", {}, "cannot read the Parquet file"),
         ("a.jsonl.gz", gzip.compress(JSONL.encode())[:-12], {}, "cannot read on"),
     ],
     ids=lambda value: str(value)[:20],
@@ -154,24 +100,12 @@ def test_a_missing_id_cannot_be_taken_for_a_real_one(read):
 
 def test_plain_lines_from_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"one, two\n\nthree\n")))
-    assert summarise(Source("-", Layout(), "lines")) == [(1, "one, two"), (2, "three")]
+    assert summarise(Source("-", Layout(format="lines"))) == [(1, "one, two"), (2, "three")]
 
 
 def test_python_values_are_read_lazily():
     endless = ({"id": number, "input": "x"} for number in itertools.count(5))
     assert summarise(itertools.islice(Source(endless, Layout()), 2)) == [(5, "x"), (6, "x")]
-
-
-def test_a_folder(tmp_path):
-    files = {"b.txt": "two\r\n".encode("utf-16"), "a.md": b"one", "sub/c.PNG": b"pixels", "d.pdf": b"%PDF-1"}
-    for name, content in (files | {"e.txt": b"", ".hidden": b"x", ".git/x": b"x", "Thumbs.db": b"x"}).items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_bytes(content)
-    one, two, pdf, empty, image = Source(tmp_path, Layout())
-    assert summarise([one, two]) == [("a.md", "one"), ("b.txt", "two")]
-    assert "d.pdf: this is a PDF file" in str(pdf.error)
-    assert "e.txt: the file is empty" in str(empty.error)
-    assert (image.id, image.image) == ("sub/c.PNG", b"pixels")
 
 
 def test_images_are_found_beside_the_file(tmp_path):
@@ -180,3 +114,13 @@ def test_images_are_found_beside_the_file(tmp_path):
     found, missing = Source(tmp_path / "a.csv", Layout(image_field="scan"))
     assert (found.image, found.text) == (b"pixels", "")
     assert "line 3: cannot read" in str(missing.error)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.jsonl", '"ok"\n"{}"\n'), ("a.csv", "input\nok\n{}\n"), ("a.csv", 'input\nok\n"{0:.15}\n{0:.15}"\n')],
+)
+def test_a_limit_in_bytes_counts_bytes(read, name, text):
+    limits = Limits(record_bytes=50)
+    assert "over the limit" in read(name, text.format("語" * 30), limits=limits)[1][1]
+    assert "xxx" in read(name, text.format("x" * 30), limits=limits)[1][1]

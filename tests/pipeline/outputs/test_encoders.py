@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+import structgen
 from structgen.pipeline.outcomes import Outcome
-from structgen.pipeline.outputs.encoders import JsonLines, Table, cell
+from structgen.pipeline.outputs.encoders import Contents, JsonLines, Table, cell
 from tests.pipeline.support import PERSON
 
 
@@ -35,9 +36,11 @@ def test_values_that_are_not_text():
     ]
 
 
-@pytest.mark.parametrize("schema", [PERSON, {"$ref": "#/$defs/Person", "$defs": {"Person": PERSON}}])
+@pytest.mark.parametrize(
+    "schema", [PERSON, {"$ref": "#/$defs/Person", "$defs": {"Person": PERSON}}, {"allOf": [PERSON]}]
+)
 def test_a_table_loses_nothing(schema):
-    table = Table.for_schema(schema, ",", details=False)
+    table = Table(Contents(structgen.compile(schema).fields.columns), ",")
     outcomes = [
         Outcome(1, "", {"name": 'Zoë,\n"Z"', "age": 3, "pet": "cat"}, truncated=("/name",)),
         Outcome("=2", "", error="no"),
@@ -55,5 +58,5 @@ def test_a_table_loses_nothing(schema):
 
 def test_a_line_is_one_line_for_every_reader():
     value = "a\u2028b\x85c\nd\ud800"
-    (line,) = JsonLines(details=False).encode(Outcome(1, "", value)).decode().splitlines()
+    (line,) = JsonLines(Contents()).encode(Outcome(1, "", value)).decode().splitlines()
     assert json.loads(line) == {"id": 1, "value": value}
