@@ -7,19 +7,16 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import date, time
 from decimal import Decimal
-from functools import cached_property
 from typing import Any
-
-from dateutil import parser
 
 from structgen.compiler import Field, Variant
 from structgen.errors import InputError
 from structgen.pipeline.inputs.lines import parse_json
 from structgen.pipeline.inputs.records import fold
 from structgen.pipeline.labels.checks import is_always_there
-from structgen.pipeline.labels.spellings import Convention, iso, moment_readings, number_readings, preferences
+from structgen.pipeline.labels.spellings import Spellings, iso
 from structgen.pipeline.metrics.values import plain
 
 ABSENT: Any = object()
@@ -28,6 +25,7 @@ ABSENT: Any = object()
 _TRUE = {"true", "yes", "y", "t", "1", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"}
 _FALSE = {"false", "no", "n", "f", "0", "falsch", "faux", "falso", "onwaar"}
 _NULL = {"null", "none", "na", "n/a", "nan", "nat", "<na>", "-"}
+_PLAIN_NUMBER = re.compile(r"-?\d{1,300}(\.\d{4,300})?|-?\d(\.\d+)?[eE][+-]?\d{1,3}", re.ASCII)
 _NAMES = {"integer": "a whole number", "array": "a list", "object": "an object as JSON", "null": "blank"}
 
 
@@ -50,8 +48,9 @@ class CellReader:
 
     def __init__(self, fields: Sequence[Field], column: Sequence[Any], locale: str | None) -> None:
         self._fields, self._locale = fields, locale
-        self._texts = [cell.strip() for cell in column if isinstance(cell, str)]
-        self._mark, self._order = preferences(locale)
+        texts = [cell.strip() for cell in column if isinstance(cell, str)]
+        self._numbers, self._dates = Spellings("number", texts, locale), Spellings("date", texts, locale)
+        self._times, self._moments = Spellings("time", texts, locale), Spellings("datetime", texts, locale)
         variants = [variant for field in fields for variant in field.variants]
         # Free text takes anything, so it is tried late. A word such as "none" is null only after that.
         self._variants = sorted(variants, key=lambda each: (each.kind == "null", _is_free_text(each)))
@@ -108,29 +107,20 @@ class CellReader:
             case (("date" | "date-time"), date()):
                 return iso(cell, format)
             case (("date" | "date-time"), _):
-                if re.fullmatch(r"\d{4}-\d\d-\d\dT.*", text) and format == "date-time":
-                    return text
-                return ABSENT if (moment := self._moments.read(text)) is None else iso(moment, format)
-            case "time", str() if not re.match(r"\d\d:\d\d:\d\d(?!.*m)", text, re.IGNORECASE):
-                with suppress(ValueError, OverflowError):
-                    return parser.parse(text).timetz().isoformat() if ":" in text else ABSENT
-                return ABSENT
+                usual = "day" if re.match(r"\d\d?\.", text) else None  # Wherever dates have dots.
+                moment = self._moments.read(text, usual) or self._dates.read(text, usual)
+                return ABSENT if moment is None else iso(moment, format)
+            case "time", str():
+                return ABSENT if (clock := self._times.read(text)) is None else clock.isoformat()
         return text
 
     def _number(self, cell: Any, *, is_whole: bool) -> Decimal | None:
-        if isinstance(cell, str):
+        if isinstance(cell, str) and not _PLAIN_NUMBER.fullmatch(cell):
             # 1.234 is how every program writes a fraction, but it is an odd way to write a whole number.
-            return self._numbers.read(cell, "." if not is_whole and "," not in cell else None)
-        is_number = isinstance(cell, int | float | Decimal) and not isinstance(cell, bool)
+            number: Decimal | None = self._numbers.read(cell, None if is_whole or "," in cell else ".")
+            return number
+        is_number = isinstance(cell, str | int | float | Decimal) and not isinstance(cell, bool)
         return Decimal(str(cell)) if is_number and Decimal(str(cell)).is_finite() else None
-
-    @cached_property
-    def _numbers(self) -> Convention[Decimal]:
-        return Convention(number_readings, self._texts, self._mark)
-
-    @cached_property
-    def _moments(self) -> Convention[datetime]:
-        return Convention(moment_readings, self._texts, self._order)
 
     def _list(self, variant: Variant, text: str) -> Any:
         """JSON, or else items with semicolons or line breaks between them."""

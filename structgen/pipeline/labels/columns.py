@@ -43,6 +43,8 @@ class Columns:
             found = ", ".join(map(repr, names[:12]))
             raise InputError(f"no key or column holds a label (found {found}); {remedy}", path=name)
 
+        if rows[0].has_cells and is_output(rows[0]):
+            locale = None  # It is that of the texts, and `extract` writes 1.234 whatever they do.
         self._readers: dict[str, CellReader] = {}
         for column, path in (self._paths | ({self._whole: ()} if self._whole else {})).items():
             if table is not None:

@@ -1,4 +1,4 @@
-"""Numbers and dates as spreadsheets write them.
+"""A cell that is one number, date or time, however a spreadsheet or a person spelt it.
 
 `1,234` and `04/12/2017` can each be read in two ways. A column is written in one way throughout, so another
 of its cells may settle it; else the locale does; else it is an error.
@@ -8,98 +8,73 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
-from datetime import date, datetime
+from collections.abc import Sequence
+from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Generic, TypeVar
+from functools import cached_property
+from typing import Any
 
-from babel import Locale, UnknownLocaleError
-from dateutil import parser
+from structgen.generation.grounding.readings import Kind, readings
 
-from structgen.errors import OptionError
-
-T = TypeVar("T")
-
-_NUMBERS = {
-    mark: re.compile(
-        rf"[+-]?(\d*|[1-9]\d{{0,2}}([{groups}]\d{{2,3}})*[{groups}]\d{{3}})([{mark}]\d*)?([eE][+-]?\d{{1,3}})?",
-        re.ASCII,
-    )
-    for mark, groups in ((".", ", '’"), (",", ". '’"))
-}
-_UNLIKE_DAYS = (datetime(2000, 1, 1), datetime(2004, 3, 3))
+_LONGEST = 100
 
 
-class Convention(Generic[T]):
-    """`readings` gives the value of a text under each convention that can read it."""
+class Spellings:
+    """Of one kind of value, in the column that has the cells `texts`."""
 
-    def __init__(
-        self, readings: Callable[[str], Mapping[str, T]], texts: Iterable[str], preferred: str | None
-    ) -> None:
-        self._readings, self._preferred = readings, preferred
-        self._shown = {name for text in set(texts) if len(found := readings(text)) == 1 for name in found}
+    def __init__(self, kind: Kind, texts: Sequence[str], locale: str | None) -> None:
+        self._kind, self._texts, self._locale = kind, texts, locale
 
-    def read(self, text: str, otherwise: str | None = None) -> T | None:
-        """None if no convention can. `otherwise` names the one to take where nothing else decides."""
-        found = self._readings(text)
-        if len(set(found.values())) < 2:
-            return next(iter(found.values()), None)
-        chosen = next(iter(self._shown)) if len(self._shown) == 1 else self._preferred or otherwise
-        if chosen is None:
-            first, second = found.values()
-            raise ValueError(f"{text!r} may be {first} or {second}; write it so, or say which with --locale")
-        return found[chosen]
+    def read(self, text: str, usual: str | None = None) -> Any:
+        """None if it spells no such value. `usual` is the convention to take if nothing else decides."""
+        values = self._values(text, None)
+        if len(values) < 2:
+            return next(iter(values or self._values(text, self._locale)), None)
+        by_convention = {_convention(text, value): value for value in values}
+        if self._shown in by_convention:
+            return by_convention[self._shown]
+        if len(local := self._values(text, self._locale)) == 1:
+            return local[0]
+        if usual in by_convention:
+            return by_convention[usual]
+        raise ValueError(
+            f"{text!r} may be {values[0]} or {values[1]}; write it so, or say which with --locale"
+        )
 
+    @cached_property
+    def _shown(self) -> str | None:
+        """The convention of the cells that can be read in only one way, if they agree."""
+        clear = ((text, values) for text in set(self._texts) if len(values := self._values(text, None)) == 1)
+        shown = {_convention(text, values[0]) for text, values in clear} - {None, "either"}
+        return shown.pop() if len(shown) == 1 else None
 
-def number_readings(text: str) -> dict[str, Decimal]:
-    """By the decimal mark. A sign of currency is dropped, and `(5)` is an accountant's -5."""
-    text = unicodedata.normalize("NFKC", text).replace("−", "-")
-    text = "".join(character for character in text if unicodedata.category(character) != "Sc").strip()
-    text = re.sub(r"^\((.*)\)$", r"-\1", text)
-    return {
-        mark: Decimal(re.sub(rf"[^-+\deE{mark}]", "", text).replace(",", "."))
-        for mark, pattern in _NUMBERS.items()
-        if pattern.fullmatch(text) and re.match(r"[+-]?[.,]?\d", text)
-    }
-
-
-def moment_readings(text: str) -> dict[str, datetime]:
-    """By what comes first. After a year comes the month, and a date with dots starts with the day."""
-    orders = {"day": True, "month": False}
-    if re.match(r"\d{4}", text):
-        orders = {"day": False, "month": False}
-    elif re.match(r"\d\d?\. ?\d\d?\.", text):
-        orders = {"day": True}
-    found = {name: moment for name, is_day in orders.items() if (moment := _moment(text, is_day))}
-    if numbers := re.match(r"(\d\d?)[/-](\d\d?)[/-]", text):  # dateutil swaps them if it has to.
-        return {name: moment for name, moment in found.items() if getattr(moment, name) == int(numbers[1])}
-    return found
+    def _values(self, text: str, locale: str | None) -> list[Any]:
+        """Those of the reading that takes up the whole text, apart from a currency sign or a weekday."""
+        text = re.sub(r"^\((.*)\)$", r"-\1", text.removeprefix("+"))  # An accountant's (5) is -5.
+        for start, end, values in readings(text, self._kind, locale) if len(text) <= _LONGEST else ():
+            rest = re.sub(r"^\w+day,? ", "", text[:start]) + text[end:]
+            if all(unicodedata.category(character) in ("Sc", "Zs") for character in rest):
+                if isinstance(values[0], date):  # No spreadsheet puts a year of two digits first.
+                    return [each for each in values if _convention(text, each)] or list(values)
+                return list(values)
+        return []
 
 
-def _moment(text: str, is_day_first: bool) -> datetime | None:
-    """None also where the text lacks a part of the date, which would be filled in."""
-    try:
-        first, second = (parser.parse(text, default=day, dayfirst=is_day_first) for day in _UNLIKE_DAYS)
-    except (ValueError, OverflowError):
-        return None
-    return first if first == second else None
-
-
-def preferences(locale: str | None) -> tuple[str | None, str | None]:
-    """Its decimal mark, and what comes first in its dates."""
-    if locale is None:
-        return None, None
-    try:
-        found = Locale.parse(locale.replace("-", "_"))
-    except (ValueError, UnknownLocaleError):
-        raise OptionError(f"{locale!r} is not a locale; write it as de_DE or en_US") from None
-    pattern = found.date_formats["short"].pattern
-    mark = "," if found.number_symbols["latn"]["decimal"] == "," else "."
-    return mark, "day" if pattern.index("d") < pattern.index("M") else "month"
+def _convention(text: str, value: Any) -> str | None:
+    """The decimal mark, or what comes first in a date, under which `text` means `value`."""
+    if isinstance(value, Decimal) and (marks := re.findall("[.,]", text)):
+        has_fraction = int(value.as_tuple().exponent) < 0
+        return marks[-1] if has_fraction else ",."[marks[-1] == ","]
+    if isinstance(value, date) and (numbers := re.match(r"(\d\d?)\W+(\d\d?)\W", text)):
+        first_two = int(numbers[1]), int(numbers[2])
+        if value.day == value.month:
+            return "either" if first_two == (value.day, value.month) else None
+        return {(value.day, value.month): "day", (value.month, value.day): "month"}.get(first_two)
+    return None
 
 
 def iso(moment: date, format: str) -> str:
     """As a field of this format has it. A date is its midnight, and the reverse."""
-    whole = moment if isinstance(moment, datetime) else datetime(moment.year, moment.month, moment.day)
-    is_day = format != "date-time" and whole.time() == datetime.min.time() and whole.tzinfo is None
+    whole = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
+    is_day = format != "date-time" and whole.time() == time() and whole.tzinfo is None
     return whole.date().isoformat() if is_day else whole.isoformat()

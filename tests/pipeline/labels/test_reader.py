@@ -124,7 +124,7 @@ def column(table):
         (
             datetime,
             ["2024-05-17 10:30", "2024-05-17T10:30:00Z"],
-            ["2024-05-17T10:30:00", "2024-05-17T10:30:00Z"],
+            ["2024-05-17T10:30:00", "2024-05-17T10:30:00+00:00"],
         ),
         (time, ["2:30 PM", "09:05:00"], ["14:30:00", "09:05:00"]),
         (Size, ["2", "small", "1.0"], [2, 1, 1]),
@@ -149,7 +149,7 @@ def test_a_cell_is_read_by_its_fields_type(column, kind, cells, values):
     [
         (int, "2.5", "'2.5' is not a whole number"),
         (int, "1.000", "may be 1.000 or 1000.*--locale"),
-        (float, "1,234", "may be 1234 or 1.234.*--locale"),
+        (float, "1,234", "may be (1234 or 1.234|1.234 or 1234).*--locale"),
         (float, "12%", "not a number"),
         (date, "04/12/2017", "may be 2017-12-04.* or 2017-04-12.*--locale"),
         (date, "May 2024", "not a date"),
