@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import llama_cpp
 import numpy as np
@@ -43,7 +43,7 @@ class Context(Resource):
         self.check_process()
         self.model = model
         self.params = ContextParams() if params is None else check_kind("params", params, ContextParams)
-        owner, settings = model.pointer, context_settings(self.params, model.n_ctx_train, model.uses_gpu)
+        owner, settings = model.pointer, context_settings(self.params, model.n_ctx_train)
         if llama_cpp.llama_model_has_encoder(owner) and llama_cpp.llama_model_has_decoder(owner):
             raise ModelError(
                 "an encoder-decoder model cannot run; use a decoder-only one", path=str(model.path)
@@ -249,20 +249,32 @@ class Context(Resource):
         return index
 
 
-def _check_memory(model: Model, params: ContextParams, n_ctx: int) -> None:
-    """llama.cpp fills a new cache with zeros, and the system kills it if it was promised too much."""
-    usable = hardware.usable_memory()
-    at_most = 8 * n_ctx * model.n_embd * llama_cpp.llama_model_n_layer(model.pointer)
-    if at_most <= usable or n_ctx <= _SMALLEST_CACHE or (params.offload_kqv and model.uses_gpu):
-        return
-    sizes = []  # Architectures differ too much for a formula, so a small cache shows what a token takes.
+class MemorySizes(NamedTuple):
+    """The bytes of the cache that each takes."""
+
+    sequence: int
+    token: int
+
+
+def memory_sizes(model: Model, params: ContextParams) -> MemorySizes:
+    """Architectures differ too much for a formula, so this measures a small cache."""
+    sizes = []
     with Context(model, replace(params, n_ctx=_SMALLEST_CACHE, n_seq_max=1)) as small:
         for position in range(2):
             batch = Batch(1)
             batch.add(0, position)
             small.decode(batch)
             sizes.append(llama_cpp.llama_state_seq_get_size(small.pointer, 0))
-    if (needed := n_ctx * (sizes[1] - sizes[0])) > usable:
+    return MemorySizes(2 * sizes[0] - sizes[1], sizes[1] - sizes[0])
+
+
+def _check_memory(model: Model, params: ContextParams, n_ctx: int) -> None:
+    """llama.cpp fills a new cache with zeros, and the system kills it if it was promised too much."""
+    usable = hardware.usable_memory()
+    at_most = 8 * n_ctx * model.n_embd * llama_cpp.llama_model_n_layer(model.pointer)
+    if at_most <= usable or n_ctx <= _SMALLEST_CACHE or (params.offload_kqv and model.uses_gpu):
+        return
+    if (needed := n_ctx * memory_sizes(model, params).token) > usable:
         raise ModelError(
             f"a context of {n_ctx:,} tokens takes {needed / 1e6:,.0f} MB, and {usable / 1e6:,.0f} MB are "
             "available; lower n_ctx, or set type_k and type_v to 'q8_0'"

@@ -74,6 +74,10 @@ class Model(Tokenizer):
             pointer
         ) or llama_cpp.llama_model_is_hybrid(pointer)
         """Whether some layers keep a running state, so that a sequence cannot be cut short in the cache."""
+        self.sliding_window: int = llama_cpp.llama_model_n_swa(pointer)
+        """The tokens that the layers with a sliding window see, or 0 if there are none."""
+        self.size: int = llama_cpp.llama_model_size(pointer)
+        """Of the weights, in bytes."""
         self.max_positions = (header.shapes.get("position_embd.weight") or (None,))[-1]
         """For a model with a table of learnt positions, such as GPT-2 or BERT, the table's size."""
         self.chat_template: str | None = self.metadata.get("tokenizer.chat_template") or None

@@ -89,7 +89,7 @@ class ContextParams(Record):
     n_ubatch: int = 512
     """Most tokens that are computed at once; a larger batch is done in parts."""
     n_seq_max: int | None = None
-    """Sequences that the cache can hold; None is one, or for `load` as many as it batches."""
+    """Sequences that the cache can hold; None is one. For `load`, the requests that it batches."""
     n_threads: int | None = None
     """Threads for a batch of one token; None is the physical cores that the process may use."""
     n_threads_batch: int | None = None
@@ -105,7 +105,7 @@ class ContextParams(Record):
     type_k: CacheType = "f16"
     type_v: CacheType = "f16"
     flash_attn: bool | None = None
-    """None turns it on where a GPU supports it or a quantised `type_v` needs it."""
+    """None turns it on where the model and the device support it."""
     offload_kqv: bool = True
     kv_unified: bool = True
     """Whether sequences share the cache. If not, each gets `n_ctx / n_seq_max` tokens of its own."""

@@ -75,7 +75,7 @@ def test_a_copy_of_the_source_is_guessed_ahead_and_a_wrong_guess_changes_nothing
 
 
 @pytest.mark.filterwarnings("ignore::structgen.errors.TruncationWarning")
-def test_a_recurrent_model_steps_back_by_starting_again(tmp_path):
+def test_a_recurrent_model_answers_alike_alone_and_in_a_batch(tmp_path):
     target = {"type": "array", "minItems": 3, "items": {"enum": ["a", "bb", None]}, "maxItems": 40}
     prompts = ["hello", "hello world", "world"]
     with structgen.load(tiny.write_recurrent_model(tmp_path / "mamba.gguf")) as model:

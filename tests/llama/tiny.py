@@ -98,6 +98,35 @@ def write_recurrent_model(path):
     return finish(writer, shapes | {f"blk.0.{name}": shape for name, shape in layer.items()})
 
 
+def write_layered_model(path, memory):
+    """Two layers. The first has "full" attention, a "window" of 16 tokens, or a "hybrid" convolution."""
+    writer = start(path, "lfm2" if memory == "hybrid" else "gemma3")
+    writer.add_context_length(4096)
+    writer.add_block_count(2)
+    writer.add_feed_forward_length(WIDTH)
+    writer.add_head_count(2)
+    matrices, norms = ["ffn_gate", "ffn_up", "ffn_down"], ["attn_norm", "ffn_norm"]
+    shapes = {"token_embd": (len(vocabulary()), WIDTH)}
+    if memory == "hybrid":
+        writer.add_head_count_kv([0, 2])
+        writer.add_uint32("lfm2.shortconv.l_cache", 3)
+        shapes |= {"token_embd_norm": (WIDTH,), "blk.0.shortconv.conv": (WIDTH, 3)}
+        shapes |= {"blk.0.shortconv.in_proj": (3 * WIDTH, WIDTH), "blk.0.shortconv.out_proj": (WIDTH, WIDTH)}
+    else:
+        norms += ["post_attention_norm", "post_ffw_norm"]
+        shapes["output_norm"] = (WIDTH,)
+    if memory == "window":
+        writer.add_sliding_window(16)
+        writer.add_uint32("gemma3.attention.sliding_window_pattern", 2)
+    for layer in (0, 1):
+        shapes |= {f"blk.{layer}.{name}": (WIDTH, WIDTH) for name in matrices}
+        shapes |= {f"blk.{layer}.{name}": (WIDTH,) for name in norms}
+        if layer or memory != "hybrid":
+            shapes |= {f"blk.{layer}.attn_{name}": (WIDTH, WIDTH) for name in ("q", "k", "v", "output")}
+            shapes |= {f"blk.{layer}.attn_{name}_norm": (WIDTH // 2,) for name in "qk"}
+    return finish(writer, {f"{name}.weight": shape for name, shape in shapes.items()})
+
+
 def write_encoder(path):
     """A BERT of one layer, which has learnt positions and no cache."""
     writer = start(path, "bert")

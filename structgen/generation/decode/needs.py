@@ -20,7 +20,7 @@ class Need(NamedTuple):
     items: list[Item]
     """The whole sequence."""
     lengths: list[int]
-    """Logits are wanted after the first so many items, in rising order. Only the first is sure to come."""
+    """Logits are wanted after the first so many items, in rising order."""
 
 
 Steps: TypeAlias = Generator[list[Need], list[list[Logits]], T]

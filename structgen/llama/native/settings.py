@@ -20,6 +20,11 @@ _CACHE_TYPES = {
     "iq4_nl": 20,
     "bf16": 30,
 }
+_FLASH_ATTENTION = {
+    None: llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO,
+    True: llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED,
+    False: llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED,
+}
 _PASSED_IF_GIVEN = (
     "rope_freq_base",
     "rope_freq_scale",
@@ -31,9 +36,7 @@ _PASSED_IF_GIVEN = (
 )
 
 
-def context_settings(
-    params: ContextParams, n_ctx_train: int, uses_gpu: bool
-) -> llama_cpp.llama_context_params:
+def context_settings(params: ContextParams, n_ctx_train: int) -> llama_cpp.llama_context_params:
     settings: llama_cpp.llama_context_params = llama_cpp.llama_context_default_params()
     trained = n_ctx_train or DEFAULT_N_CTX
     settings.n_ctx = min(DEFAULT_N_CTX, trained) if params.n_ctx is None else params.n_ctx or trained
@@ -61,17 +64,8 @@ def context_settings(
         settings.pooling_type = getattr(llama_cpp, f"LLAMA_POOLING_TYPE_{params.pooling_type.upper()}")
     settings.type_k = _CACHE_TYPES[params.type_k]
     settings.type_v = _CACHE_TYPES[params.type_v]
-    settings.flash_attn_type = _flash_attention(uses_gpu, params.quantises_values or params.flash_attn)
+    settings.flash_attn_type = _FLASH_ATTENTION[params.quantises_values or params.flash_attn]
     settings.offload_kqv = params.offload_kqv
     settings.kv_unified = params.kv_unified
     settings.embeddings = params.embeddings
     return settings
-
-
-def _flash_attention(uses_gpu: bool, wanted: bool | None) -> int:
-    """On a CPU, flash attention decodes more slowly, so there it is off unless it is asked for."""
-    if wanted:
-        return llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED
-    if wanted is None and uses_gpu:
-        return llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO
-    return llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED

@@ -12,8 +12,9 @@ from structgen.errors import BudgetError, Problem, StructgenError
 from structgen.gbnf.nodes import ROOT, Literal, Reference, optional, sequence
 from structgen.gbnf.rewriting import Draft
 from structgen.generation.backends.base import Attempt, Plan
-from structgen.generation.backends.local.scheduler import Meter, Scheduler
-from structgen.generation.backends.local.slots import cell_count
+from structgen.generation.backends.local.scheduler import Scheduler
+from structgen.generation.backends.local.tasks import Meter
+from structgen.generation.backends.local.tree import cell_count
 from structgen.generation.decode.answer import Answer, Origin
 from structgen.generation.decode.confidence import fields, truncated_values
 from structgen.generation.decode.drafts import Drafter
@@ -89,16 +90,19 @@ class LocalAttempt(Attempt):
 
     def _make_decoder(self, answer: Answer, room: int) -> Decoder:
         plan, request, meter = self._plan, self._request, self._meter
-        # Drafts and whole values take tokens back, which costs a recurrent model its whole prompt. They also
-        # change the batches, and so the last bits of the logits, which a seeded sampler would show.
-        looks_ahead = request.options.sampler.is_greedy and not self._model.is_recurrent
+        # Drafts and whole values change the batches, and so the last bits of the logits, which a seeded
+        # sampler would show. A wrong draft would cost a recurrent model the right ones before it too.
+        looks_ahead, can_draft = request.options.sampler.is_greedy, not self._model.is_recurrent
         policy = TokenPolicy(answer)
         if looks_ahead and answer.is_json and request.options.calibrate:
             scorer = Scorer(plan.weights, request.source, plan.examples, plan.priors)
             policy = WholeValuePolicy(answer, room, scorer, has_spans=plan.grammar is not request.grammar)
             self.priors = scorer.observed
         drafter = Drafter(
-            answer, request.source, request.options.examples, lambda: looks_ahead and meter.is_alone
+            answer,
+            request.source,
+            request.options.examples,
+            lambda: looks_ahead and can_draft and meter.is_alone,
         )
         return Decoder(answer, request, room, policy, drafter)
 

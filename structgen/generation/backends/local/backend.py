@@ -14,15 +14,19 @@ from structgen.errors import OptionError
 from structgen.generation.backends.base import Attempt, Backend, Plan
 from structgen.generation.backends.local.attempt import LocalAttempt
 from structgen.generation.backends.local.scheduler import Scheduler
-from structgen.generation.backends.local.slots import cell_count
+from structgen.generation.backends.local.tree import cell_count
 from structgen.generation.decode.needs import Item
 from structgen.generation.prompt.chat import Chat
-from structgen.llama.checks import check_integer
+from structgen.llama.checks import MAX_SEQUENCES, check_integer
+from structgen.llama.context import memory_sizes
 from structgen.llama.params import ContextParams, ModelParams, split
 
-_CPU_WIDTH = 6
-"""Every token attends over the cells of all sequences, so on a CPU a wider batch is slower again."""
-_GPU_WIDTH = 16
+_WIDTH = 16
+_SEQUENCES = 128
+"""For the requests of a batch, their branches and checkpoints, and the prefixes that are kept."""
+_STATES_PER_REQUEST = 4
+_STATE_BYTES = 256 << 20
+"""Recurrent states may take this much memory, or a quarter of the weights' if that is more."""
 
 _OWN_PARAMETERS = ("mmproj", "max_image_tokens", "adapters")
 
@@ -39,8 +43,8 @@ class LocalBackend(Backend):
         self.name, self.path = name, weights.path
         self._weights = weights
         self._owns_weights = True
-        self._context = llama.Context(weights, replace(params, n_seq_max=_width(weights, params)))
-        self.width = self._context.n_seq_max
+        width, sequences = _layout(weights, params)
+        self._context = llama.Context(weights, replace(params, n_seq_max=sequences))
         self.n_ctx: int = min(self._context.n_ctx_seq, params.n_ctx or self._context.n_ctx_seq)
         """What one call may use. llama.cpp's own size is rounded up."""
         self._projector_path, self._image_tokens = projector, parameters.get("max_image_tokens")
@@ -49,7 +53,8 @@ class LocalBackend(Backend):
         self._projector: llama.Projector | None = None
         self._lock = threading.Lock()
         self.chat = Chat(weights)
-        self._scheduler = Scheduler(self._context, self.projector)
+        self._scheduler = Scheduler(self._context, self.projector, width)
+        self.width = self._scheduler.width
         if projector is None:
             self.lacks = {
                 "images": "load a vision model, with mmproj= if its projector is not found beside it"
@@ -75,6 +80,8 @@ class LocalBackend(Backend):
         if model_params != ModelParams():
             raise OptionError("these weights are loaded already, so only a context's parameters can be set")
         weights = llama.Model.wrap(model) if is_llama else model
+        if is_llama and model.lora_path:  # It belongs to that object's context, and not to its weights.
+            parameters = {"adapters": {model.lora_path: model.lora_scale}, **parameters}
         projector = (
             parameters.get("mmproj") and hub.resolve(weights.path, mmproj=parameters["mmproj"]).projector
         )
@@ -85,6 +92,7 @@ class LocalBackend(Backend):
     def projector(self) -> llama.Projector:
         """Loaded for the first image."""
         assert self._projector_path is not None
+        llama.Context.check_process()
         with self._lock:
             self._projector = self._projector or llama.Projector(
                 self._weights,
@@ -103,8 +111,8 @@ class LocalBackend(Backend):
     def render(self, plan: Plan) -> str:
         return self.chat.show(self._prompt_text(plan))
 
-    def state(self) -> Hashable | None:
-        return None if self._weights.is_recurrent else tuple(self._context.adapters.items())
+    def state(self) -> Hashable:
+        return tuple(self._context.adapters.items())
 
     def native(self) -> tuple[llama.Model, llama.Context]:
         return self._weights, self._context
@@ -113,7 +121,7 @@ class LocalBackend(Backend):
         first, *later = self.chat.encode(self._prompt_text(plan))
         items: list[Item] = list(first)
         for image, run in zip(plan.request.images, later, strict=False):
-            for chunk in self.projector().chunks(image):
+            for chunk in self.projector().fitting_chunks(image, self._context):
                 items += chunk.tokens if isinstance(chunk, llama.TokenChunk) else [chunk]
             items += run
         return items
@@ -132,10 +140,14 @@ def _records(parameters: Mapping[str, Any]) -> tuple[ModelParams, ContextParams]
     return split(**{name: value for name, value in parameters.items() if name not in _OWN_PARAMETERS})
 
 
-def _width(weights: llama.Model, params: ContextParams) -> int:
-    if params.n_seq_max is not None:
-        return params.n_seq_max
-    if weights.is_recurrent or not params.kv_unified:  # Each sequence would cost memory or context.
-        return 1
-    width = _GPU_WIDTH if weights.uses_gpu else _CPU_WIDTH
-    return min(width, params.n_batch, params.n_ubatch, params.n_ctx or width)
+def _layout(weights: llama.Model, params: ContextParams) -> tuple[int, int]:
+    """How many requests run at once, and how many sequences the cache has for them."""
+    if not params.kv_unified:  # Each sequence would take its share of the context.
+        return params.n_seq_max or 1, params.n_seq_max or 1
+    count = _SEQUENCES
+    if weights.is_recurrent:
+        affordable = max(_STATE_BYTES, weights.size // 4) // memory_sizes(weights, params).sequence
+        count = max(_STATES_PER_REQUEST, min(count, affordable))
+    most = min(MAX_SEQUENCES, params.n_batch, params.n_ubatch, params.n_ctx or weights.n_ctx_train or count)
+    width = params.n_seq_max or min(_WIDTH, count // _STATES_PER_REQUEST, most)
+    return width, max(width, min(most, max(count, _STATES_PER_REQUEST * width)))

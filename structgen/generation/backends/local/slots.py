@@ -1,97 +1,156 @@
-"""What each sequence of the KV cache holds, so that a prefix is evaluated once and then shared."""
+"""The sequences of the KV cache. Each holds one path of the prefix tree, and forks share their cells.
+
+How a sequence goes back to an earlier node depends on the model's memory:
+
+- Full attention is cut anywhere.
+- A sliding window would overwrite the cells that it has passed, but llama.cpp leaves alone those of two
+  sequences. So each slot has a twin that holds the same cells, and is then cut anywhere too.
+- A recurrent state cannot be cut. A sequence forks before it goes on, and what it leaves is a checkpoint.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable
+from dataclasses import dataclass
 
-from structgen.generation.decode.needs import Item
+from structgen.generation.backends.local.tree import Node
 from structgen.llama import Context
 
-
-def common_length(first: Sequence[Item], second: Sequence[Item]) -> int:
-    """The length of the common prefix of two lists. Slices compare far faster than a loop does."""
-    low, high = 0, min(len(first), len(second))
-    if first[:high] == second[:high]:
-        return high
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if first[low:middle] == second[low:middle] else (low, middle)
-    return low
+_MOST_IDLE = 8
+_SUPERSEDED = 1 / 4
+"""An old sequence gives way to a new prompt that shares this much of it: its rest was another document."""
 
 
-def cell_count(items: Sequence[Item]) -> int:
-    return sum(1 if isinstance(item, int) else item.size for item in items)
-
-
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Slot:
     sequence: int
-    items: list[Item] = field(default_factory=list)
-    has_images: bool = False
+    node: Node
+    owner: object = None
+    """The task under way that made it."""
+    is_anchor: bool = False
+    """Whether it is costly to make again, as the end of a prompt is and a branch is not."""
 
-    def position(self, count: int) -> int:
-        """The position that follows the first `count` items."""
-        if not self.has_images:
-            return count
-        return sum(1 if isinstance(item, int) else item.positions for item in self.items[:count])
+    def worth(self) -> tuple[bool, bool]:
+        return self.is_anchor, self.is_anchor and bool(self.node.children)
 
 
 class Slots:
     def __init__(self, context: Context) -> None:
-        self._cache = context.cache
-        self._all = [Slot(sequence) for sequence in range(context.n_seq_max)]
-        self.idle = list(self._all)
-        """The least recently used comes first."""
-        self.can_share = context.params.kv_unified and not context.model.is_recurrent
+        self._cache, self._window = context.cache, context.model.sliding_window
+        self._is_unified = context.params.kv_unified
+        self.can_cut = not context.model.is_recurrent
+        count = context.n_seq_max
+        self._twin = count // 2 if self._window and self.can_couple else 0
+        """Added to a sequence's id, it gives its twin's."""
+        self.count = self._twin or count
+        self.root = Node()
+        self._free = list(reversed(range(self.count)))
+        self._used: dict[int, Slot] = {}
+        """By sequence, the least recently used first."""
 
-    def longest_prefix(self, items: Sequence[Item]) -> tuple[int, Slot]:
-        """Of equal matches it takes the idle slot that was used last."""
-        busy = [slot for slot in self._all if slot not in self.idle] if self.can_share else []
-        matches = ((common_length(slot.items, items), slot) for slot in [*reversed(self.idle), *busy])
-        return max(matches, key=lambda match: match[0])
+    @property
+    def can_couple(self) -> bool:
+        """Whether one token of a batch can serve several sequences that then part."""
+        return self.can_cut and self._is_unified
 
-    def acquire(self, items: Sequence[Item]) -> Slot:
-        """An idle slot that holds as much of `items` as the cache has.
+    def resume_point(self, node: Node) -> tuple[Node, Slot | None]:
+        """The last node up to this one from which evaluation can go on, and a slot that holds it."""
+        if self.can_cut and node.depth and not node.sequences:
+            sequence = node.holder()
+            if not self._window or self._cache.positions(sequence).start <= max(
+                0, node.position - self._window
+            ):
+                return node, self._used[sequence]
+        while node.depth and not node.sequences:
+            node = node.parent
+        return node, self._used[node.sequences[-1]] if node.depth else None
 
-        A slot that is mostly about something else is left alone while there is another, so that
-        alternating between a few schemas keeps the prefix of each.
-        """
-        shared, best = self.longest_prefix(items)
-        alike = [slot for slot in self.idle if 0 < len(slot.items) <= 2 * common_length(slot.items, items)]
-        if best in alike or not self.can_share:
-            slot = best
+    def fork(
+        self, source: Slot | None, node: Node, spared: Container[Slot], *, spare_anchors: bool = False
+    ) -> Slot | None:
+        """A slot that ends at `node`: a free one, or else the least worth keeping, which may be `source`."""
+        if source is not None:
+            self.touch(source)
+        if self._free:
+            slot = Slot(self._free.pop(), self.root)
+            self.root.sequences.append(slot.sequence)
         else:
-            slot = next(iter(alike or [slot for slot in self.idle if not slot.items] or self.idle))
-        self.idle.remove(slot)
-        if slot is not best:
-            self.trim(slot, 0)
-            if shared and self._cache.positions(best.sequence).start == 0:
-                self._cache.copy(best.sequence, slot.sequence, 0, best.position(shared))
-                slot.items, slot.has_images = best.items[:shared], best.has_images
+            victim = _least(slot for slot in self._used.values() if slot not in spared)
+            if victim is None or (spare_anchors and victim.is_anchor):
+                return None
+            slot = victim
+        self.touch(slot)
+        slot.owner, slot.is_anchor = None, False
+        if source is not None and source is not slot:
+            self._cache.copy(source.sequence, slot.sequence)
+        if (source is None or source.node is not node) and not self._cache.remove(
+            slot.sequence, node.position
+        ):
+            self.can_cut = False  # The architecture keeps a running state that llama.cpp does not declare.
+            self.drop(slot)
+            return None
+        self._move(slot, node, 0)
         return slot
 
-    def release(self, slot: Slot) -> None:
-        self.idle.append(slot)
+    def advance(self, slot: Slot, node: Node) -> None:
+        """Record that a slot has been evaluated up to `node`."""
+        self._move(slot, node, slot.node.position)
+        self.touch(slot)
 
-    def trim(self, slot: Slot, count: int) -> None:
-        """Keep the first `count` items, or none where the model's memory cannot be cut there."""
-        if count >= len(slot.items):
-            return
-        is_whole = self._cache.positions(slot.sequence).start == 0
-        if not (count and is_whole and self._cache.remove(slot.sequence, slot.position(count))):
-            self._cache.remove(slot.sequence)
-            count = 0
-        del slot.items[count:]
+    def touch(self, slot: Slot) -> None:
+        self._used.pop(slot.sequence, None)
+        self._used[slot.sequence] = slot
 
-    def evict(self) -> bool:
-        """Empty the idle slot that was used least recently. False if all are empty."""
-        slot = next((slot for slot in self.idle if slot.items), None)
+    def release(self, owner: object, kept: Slot | None) -> None:
+        """Of a task that has ended, keep one sequence and the anchors for the requests to come."""
+        for slot in [slot for slot in self._used.values() if slot.owner is owner]:
+            slot.owner = None
+            slot.is_anchor |= slot is kept
+            if kept is None or not slot.is_anchor:
+                self.drop(slot)
+        while len(self._idle()) > max(1, min(_MOST_IDLE, self.count // 2)):
+            self.evict()
+
+    def supersede(self, node: Node, awaited: Container[Node]) -> None:
+        """Drop the idle sequences that a new prompt leaves at or before `node`, to keep the cache compact."""
+        shared = set(node.lineage())
+        for slot in self._idle():
+            fork = next(each for each in slot.node.lineage() if each in shared or each in awaited)
+            if fork in shared and _SUPERSEDED * slot.node.depth <= fork.depth < slot.node.depth:
+                self.drop(slot)
+
+    def evict(self, *, only_leaves: bool = False) -> bool:
+        """Drop the idle sequence that is least worth keeping. False if there is none."""
+        slot = _least(slot for slot in self._idle() if not (only_leaves and slot.node.children))
         if slot is not None:
-            self.trim(slot, 0)
+            self.drop(slot)
         return slot is not None
 
-    def clear(self) -> None:
-        self._cache.clear()
-        for slot in self._all:
-            slot.items.clear()
+    def keep_only(self, kept: Container[Slot]) -> None:
+        for slot in [slot for slot in self._used.values() if slot not in kept]:
+            self.drop(slot)
+
+    def drop(self, slot: Slot) -> None:
+        for sequence in {slot.sequence, slot.sequence + self._twin}:
+            self._cache.remove(sequence)
+        slot.owner = None
+        slot.node.sequences.remove(slot.sequence)
+        slot.node.prune()
+        del self._used[slot.sequence]
+        self._free.append(slot.sequence)
+
+    def _idle(self) -> list[Slot]:
+        return [slot for slot in self._used.values() if slot.owner is None]
+
+    def _move(self, slot: Slot, node: Node, changed_from: int) -> None:
+        if self._twin:
+            self._cache.copy(slot.sequence, slot.sequence + self._twin, changed_from)
+        left, slot.node = slot.node, node
+        node.sequences.append(slot.sequence)
+        left.sequences.remove(slot.sequence)
+        left.prune()
+
+
+def _least(slots: Iterable[Slot]) -> Slot | None:
+    """Branches go before anchors, a document before the prefix that it shares, and else the oldest."""
+    return min(slots, key=Slot.worth, default=None)

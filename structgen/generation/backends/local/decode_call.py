@@ -1,0 +1,180 @@
+"""One decode call: the branches of several tasks, merged into a trie so that each token is in it once."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from structgen.errors import BatchError, ImageError
+from structgen.generation.backends.local.slots import Slot, Slots
+from structgen.generation.backends.local.tasks import Branch, Task
+from structgen.generation.backends.local.tree import Node, cell_count, common_length
+from structgen.generation.decode.needs import Item
+from structgen.llama import Batch, Context, Projector
+
+_LONG_RUN = 64
+"""So many tokens fill a tile of flash attention, which is fastest on the cells of a single sequence."""
+_CHECKPOINT_GAP = 16
+"""An extra decode call is spent on a checkpoint only if that saves so many tokens."""
+
+
+@dataclass(eq=False, slots=True)
+class _Entry:
+    item: Item
+    parent: Node | _Entry
+    position: int
+    slots: list[Slot]
+    readers: list[Task]
+    """The tasks that want its logits."""
+
+
+class DecodeCall:
+    def __init__(self, context: Context, slots: Slots, tasks: Sequence[Task], *, is_narrow: bool) -> None:
+        """A narrow call takes one branch, and frees every other cell of the cache for it."""
+        self._context, self._slots, self._tasks = context, slots, tasks
+        # Between two physical batches, a sliding window could overwrite cells that have no twin yet.
+        self._capacity = min(context.n_batch, context.n_ubatch)
+        self._entries: dict[tuple[Node | _Entry, Item], _Entry] = {}
+        self._ends: dict[Slot, _Entry] = {}
+        self._spared = {task.head for task in tasks if task.head}
+        self._served: dict[Task, None] = {}
+        waiting = [task for task in tasks if task.pending]
+        if (reader := next(filter(self._is_reading, waiting), None)) is not None:
+            self._add(reader, reader.pending[0], is_long=True)
+        else:
+            for task in waiting:
+                for branch in task.pending[: 1 if is_narrow else None]:
+                    self._add(task, branch, is_long=False)
+        if is_narrow:
+            slots.keep_only(self._spared)
+
+    def run(self, projector: Callable[[], Projector]) -> None:
+        if not self._entries:
+            return
+        entries, context = list(self._entries.values()), self._context
+        first = entries[0]
+        if isinstance(first.item, int):
+            batch = Batch(len(entries), self._slots.count)
+            for entry in entries:
+                sequences = [slot.sequence for slot in entry.slots]
+                batch.add(entry.item, entry.position, sequences, bool(entry.readers))  # type: ignore[arg-type]
+            began = time.perf_counter()
+            context.decode(batch)
+            context.synchronize()
+        else:
+            began = time.perf_counter()
+            try:
+                projector().decode(context, first.item, first.position, first.slots[0].sequence)
+            except (BatchError, ImageError) as error:
+                next(iter(self._served)).result = error
+                return
+        self._record(entries, time.perf_counter() - began)
+
+    def _record(self, entries: list[_Entry], seconds: float) -> None:
+        nodes: dict[_Entry, Node] = {}
+        for index, entry in enumerate(entries):
+            parent = entry.parent if isinstance(entry.parent, Node) else nodes[entry.parent]
+            node = nodes[entry] = parent.child(entry.item)
+            if entry.readers:
+                row = self._context.logits(index)
+                for task in entry.readers:
+                    task.rows[node] = row
+        for slot, entry in self._ends.items():
+            self._slots.advance(slot, nodes[entry])
+        for task in self._served:
+            task.meter.decode_calls += 1
+            task.meter.decode_seconds += seconds
+            task.collect()
+
+    def _start(self, branch: Branch) -> tuple[Node, Node, Slot | None]:
+        """The last useful node in the cache, the one that evaluation can go on from, and its holder."""
+        branch.node = branch.node.follow(branch.items)
+        found = branch.node.ancestor(branch.wanted - 1)
+        return found, *self._slots.resume_point(found)
+
+    def _is_reading(self, task: Task) -> bool:
+        """Whether its next tokens are a long run or hold an image, and so get a call to themselves."""
+        branch = task.pending[0]
+        start = self._start(branch)[1].depth
+        if branch.wanted - start > _LONG_RUN:
+            return True
+        return not all(isinstance(item, int) for item in branch.items[start : branch.wanted])
+
+    def _add(self, task: Task, branch: Branch, *, is_long: bool) -> None:
+        found, base, source = self._start(branch)
+        anchor = self._next_anchor(branch, base, found, is_long=is_long)
+        run = self._run(task, branch, base.depth, anchor, is_long=is_long)
+        path: list[_Entry] = []
+        parent: Node | _Entry = base
+        while len(path) < len(run) and (entry := self._entries.get((parent, run[len(path)]))):
+            path.append(parent := entry)
+        fresh = run[len(path) : len(path) + self._capacity - len(self._entries)]
+        if fresh and (not path or self._slots.can_couple):
+            source = path[0].slots[0] if path and base.depth else source
+            if (slot := self._slot(task, source, base, is_long=is_long)) is None:
+                return
+            for entry in path:
+                entry.slots.append(slot)
+            for item in fresh:
+                entry = self._entries[parent, item] = _Entry(
+                    item, parent, base.position + len(path), [slot], []
+                )
+                path.append(parent := entry)
+            self._ends[slot], slot.is_anchor = path[-1], base.depth + len(path) == anchor
+        if not path:
+            return
+        for length in branch.lengths[len(branch.rows) :]:
+            if length <= base.depth + len(path):
+                path[length - base.depth - 1].readers.append(task)
+        if not task.meter.decode_calls and task not in self._served:
+            task.meter.cached_tokens = cell_count(branch.items[: base.depth])
+            if base is found:
+                self._slots.supersede(base, {each.pending[0].node for each in self._tasks if each.pending})
+        self._served[task] = None
+
+    def _next_anchor(self, branch: Branch, base: Node, found: Node, *, is_long: bool) -> int | None:
+        """Where a recurrent state is worth keeping: where prompts have parted, and just before an answer."""
+        if self._slots.can_cut or not is_long:
+            return None
+        depths = (found.depth, branch.wanted - _CHECKPOINT_GAP)
+        return min((depth for depth in depths if depth >= base.depth + _CHECKPOINT_GAP), default=None)
+
+    def _run(
+        self, task: Task, branch: Branch, start: int, anchor: int | None, *, is_long: bool
+    ) -> list[Item]:
+        """The items of a branch that one call can take: an image, or tokens up to the next stop."""
+        end = min(anchor or branch.lengths[-1], start + self._capacity)
+        if is_long and len(task.pending) > 1:  # The other branches join the next call.
+            end = min(end, max(start + 1, min(other.wanted for other in task.pending) - 1))
+        run = branch.items[start:end]
+        images = (index for index, item in enumerate(run) if not isinstance(item, int))
+        del run[max(is_long, next(images, len(run))) :]
+        if not self._slots.can_couple:  # It stops where another branch parts from it, and they fork there.
+            for other in task.pending:
+                if other is not branch and other.lengths[-1] > start:
+                    del run[common_length(run, other.items[start:end]) or len(run) :]
+        return run
+
+    def _slot(self, task: Task, source: Slot | None, base: Node, *, is_long: bool) -> Slot | None:
+        """A slot that ends at `base`, for this task to go on in."""
+        is_first = task.head not in self._ends
+        if is_first:
+            self._spared.discard(task.head)
+        slot = source
+        if (
+            source is None
+            or source.node is not base
+            or source in self._spared
+            or source.owner not in (task, None)
+            or not (self._slots.can_cut or (is_long and not source.is_anchor))
+        ):
+            slot = self._slots.fork(source, base, self._spared, spare_anchors=bool(self._ends))
+        if slot is not None:
+            slot.owner = task
+            self._spared.add(slot)
+            task.head = slot if is_first else task.head
+        elif task.head is not None:
+            task.head = task.head if task.head.owner is task else None
+            self._spared.update(filter(None, [task.head]))
+        return slot

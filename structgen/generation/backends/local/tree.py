@@ -1,0 +1,82 @@
+"""The contents of the KV cache as a prefix tree, with a node for each token or image that was evaluated.
+
+A node stays in the tree while a sequence of the cache ends at it or below it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from structgen.generation.decode.needs import Item
+
+
+def common_length(first: Sequence[Item], second: Sequence[Item]) -> int:
+    """The length of the common prefix of two lists. Slices compare far faster than a loop does."""
+    low, high = 0, min(len(first), len(second))
+    if first[:high] == second[:high]:
+        return high
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if first[low:middle] == second[low:middle] else (low, middle)
+    return low
+
+
+def cell_count(items: Sequence[Item]) -> int:
+    return sum(1 if isinstance(item, int) else item.size for item in items)
+
+
+class Node:
+    __slots__ = ("children", "depth", "item", "parent", "position", "sequences")
+
+    def __init__(self, parent: Node | None = None, item: Item = -1) -> None:
+        self.parent: Node = parent or self
+        self.item = item
+        self.depth: int = 0 if parent is None else parent.depth + 1
+        self.position: int = 0
+        """That of the next token. An image may take several."""
+        if parent is not None:
+            self.position = parent.position + (1 if isinstance(item, int) else item.positions)
+        self.children: dict[Item, Node] = {}
+        self.sequences: list[int] = []
+        """Those that end here."""
+
+    def child(self, item: Item) -> Node:
+        if item not in self.children:
+            self.children[item] = Node(self, item)
+        return self.children[item]
+
+    def ancestor(self, depth: int) -> Node:
+        node = self
+        while node.depth > depth:
+            node = node.parent
+        return node
+
+    def lineage(self) -> Iterator[Node]:
+        """This node and those above it, up to the root."""
+        node = self
+        while node.depth:
+            yield node
+            node = node.parent
+        yield node
+
+    def follow(self, items: Sequence[Item]) -> Node:
+        """The end of the longest prefix of `items` in the tree. This node is, or was, on the way there."""
+        node = self
+        while node.depth and not (node.sequences or node.children):
+            node = node.parent
+        while node.depth < len(items) and (child := node.children.get(items[node.depth])):
+            node = child
+        return node
+
+    def holder(self) -> int:
+        """A sequence that runs through this node."""
+        node = self
+        while not node.sequences:
+            node = next(reversed(node.children.values()))
+        return node.sequences[-1]
+
+    def prune(self) -> None:
+        node = self
+        while node.depth and not (node.sequences or node.children):
+            del node.parent.children[node.item]
+            node = node.parent

@@ -1,0 +1,138 @@
+"""Whatever the cache reuses, the logits are those of a fresh evaluation. The models are tiny and random."""
+
+import random
+
+import numpy as np
+import pytest
+
+from structgen import llama
+from structgen.errors import CacheFullError
+from structgen.generation.backends.local.scheduler import Scheduler
+from structgen.generation.backends.local.tasks import Meter
+from structgen.generation.decode.needs import Need
+from tests.llama import tiny
+
+EXACT = {"type_k": "f32", "type_v": "f32", "n_threads": 1}
+
+
+@pytest.fixture(scope="module", params=["full", "window", "hybrid", "recurrent"])
+def weights(request, tmp_path_factory):
+    path = tmp_path_factory.mktemp("tiny") / "model.gguf"
+    is_layered = request.param != "recurrent"
+    with llama.Model(
+        tiny.write_layered_model(path, request.param) if is_layered else tiny.write_recurrent_model(path)
+    ) as loaded:
+        assert (loaded.sliding_window > 0) == (request.param == "window")
+        yield loaded
+
+
+class Bench:
+    """A scheduler whose decode calls are counted, and whose logits are checked."""
+
+    def __init__(self, weights, width=4, **params):
+        self.context = llama.Context(
+            weights, llama.ContextParams(**{"n_ctx": 2048, "n_seq_max": 64, **EXACT, **params})
+        )
+        self.scheduler, self.sizes = Scheduler(self.context, None, width), []
+        self.fresh = llama.Context(weights, llama.ContextParams(n_ctx=1024, n_batch=1024, **EXACT))
+        decode = self.context.decode
+        self.context.decode = lambda batch: decode(batch) or self.sizes.append(len(batch))
+
+    def run(self, *scripts):
+        """A script is the lists of needs that one task yields. Returns the sizes of the calls."""
+        self.sizes.clear()
+        tasks = [self.scheduler.submit(self.steps(script), Meter()) for script in scripts]
+        for task in tasks:
+            while task.result is None:
+                self.scheduler.step(task)
+            if isinstance(task.result, Exception):
+                raise task.result.__cause__ or task.result
+        return list(self.sizes)
+
+    def steps(self, script):
+        for needs in script:
+            for need, rows in zip(needs, (yield needs), strict=True):
+                self.fresh.cache.clear()
+                batch = llama.Batch(len(need.items))
+                for position, token in enumerate(need.items):
+                    batch.add(token, position, logits=position + 1 in need.lengths)
+                self.fresh.decode(batch)
+                expected = [self.fresh.logits(length - 1) for length in need.lengths]
+                np.testing.assert_allclose(rows, expected, atol=2e-3)
+        return "done"
+
+
+def text(seed, length):
+    return random.Random(seed).choices(range(4, 300), k=length)
+
+
+def last(items):
+    return Need(items, [len(items)])
+
+
+def options(stem, *endings):
+    """As a policy scores whole values: the logits before and within each."""
+    return [Need(stem + each, list(range(len(stem), len(stem) + len(each) + 1))) for each in endings]
+
+
+def wandering(rng, prompt):
+    """Steps forward, trees and rewinds, over so few tokens that paths often meet."""
+    answer = []
+    for _ in range(12):
+        endings = [rng.choices((5, 6, 7), k=rng.randrange(5)) for _ in range(rng.choice((1, 1, 9)))]
+        needs = options(prompt + answer, *endings)
+        yield [Need(items, sorted(rng.sample(at, rng.randint(1, len(at))))) for items, at in needs]
+        answer = answer[: rng.randrange(len(answer) + 1)] if rng.random() < 0.25 else answer + endings[0]
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"n_seq_max": 5},
+        {"n_seq_max": 1},
+        {"n_seq_max": 2, "kv_unified": False},
+        {"n_ctx": 256, "n_seq_max": 16},
+        {"n_batch": 24, "n_ubatch": 8, "n_seq_max": 8},
+        {"flash_attn": False},
+    ],
+    ids=str,
+)
+def test_branches_rewinds_and_shared_prefixes_give_fresh_logits(weights, params):
+    rng, bench = random.Random(0), Bench(weights, **params)
+    for _ in range(2):
+        prompts = [text(rng.randrange(2), 90) + text(rng.randrange(4), rng.randrange(110)) for _ in range(5)]
+        bench.run(*(list(wandering(rng, prompt)) for prompt in prompts))
+
+
+def test_a_tree_is_evaluated_once_and_its_branches_are_kept(weights):
+    stem, endings = text(0, 40), [[first, second, 9] for first in range(10, 15) for second in range(20, 24)]
+    tree = options(stem, *endings)
+    further = [last([*need.items, 30]) for need in tree]
+    sizes = Bench(weights).run([tree, further, [last([*further[7].items, 31])], further[7:8]])
+    assert sum(sizes[:-1]) == 40 + (5 + 20 + 20) + 20 + 1
+    assert len(sizes) == (6 if weights.is_recurrent else 4)
+
+
+def test_logits_that_have_come_are_not_evaluated_again(weights):
+    tree = options(text(0, 40), [10, 11], [12, 13])
+    assert sum(Bench(weights).run([tree, tree[1:], [], [last(tree[0].items)]])) == 44
+
+
+def test_a_batch_reads_its_common_prefix_once_and_rewinds_cheaply(weights):
+    def script(seed):
+        prompt = text(0, 300) + text(seed, 100)
+        return [[last(prompt + answer)] for answer in ([], [5], [5, 6], [5, 6, 7], [5, 8], [9])]
+
+    bench = Bench(weights)
+    bench.run(script(1), script(2))
+    assert sum(bench.run(*map(script, range(3, 15)))) == 12 * 105
+
+
+def test_a_tree_that_the_cache_cannot_hold_is_evaluated_in_parts(weights):
+    bench = Bench(weights, n_ctx=256)
+    bench.run([options(text(0, 240), *(text(seed, 10) for seed in range(8)))])
+    if weights.architecture != "mamba":
+        with pytest.raises(CacheFullError, match="raise n_ctx"):
+            bench.run([[last(text(1, 300))]])
+    bench.run([[last(text(2, 20))]])
