@@ -122,6 +122,8 @@ class ScalarWriter:
     def _content(self, shape: String, name: str) -> Expression:
         if _is_any_hostname(shape):
             shape = String(formats.short_hostnames(), name=shape.name)
+        elif shape.language and shape.format in ("time", "date-time") and not shape.min_length:
+            shape = replace(shape, language=formats.to_nanoseconds(shape.language))
         if shape.language is None:
             return repeat(self._book.shared("char"), shape.min_length, shape.max_length)
         language = shape.language

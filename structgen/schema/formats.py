@@ -6,9 +6,10 @@ so each has to be unambiguous.
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, lru_cache
 
 from structgen import regular
+from structgen.limits import Limits
 
 _UNRESERVED = r"A-Za-z0-9._~!$&'()*+,;=\-"
 """RFC 3986's unreserved characters and sub-delimiters, which always go together."""
@@ -100,6 +101,14 @@ _SOURCES = {
 }
 
 ENFORCED = tuple(_SOURCES)
+
+LOCAL_TIME = "time, with or without an offset"
+PATTERNED = {name: f"{name}, as its pattern spells it" for name in ("time", "date-time")}
+_LOCAL = r"(?&hour-minute) (: [0-5] [0-9] (\. [0-9]+)?)?"
+_LOCAL_SOURCES = {"time": _LOCAL, "date-time": rf"(?&date) [Tt\x20] {_LOCAL}"}
+_SOURCES[LOCAL_TIME] = r"(?&clock) (?&offset)? | 23:59:60 (\. [0-9]+)? ([Zz] | [+\-] 00:00)"
+_SOURCES |= {PATTERNED[name]: f"{source} (?&offset)?" for name, source in _LOCAL_SOURCES.items()}
+
 UNENFORCED = ("idn-email", "idn-hostname", "regex")
 """The other formats of the specification, which only the final check knows. Any further name is a note."""
 LONGEST = {"hostname": 253}
@@ -115,6 +124,37 @@ def language(name: str) -> regular.Language | None:
 def _language(name: str) -> regular.Language:
     parts = PARTS | _identifier_parts(_INTERNATIONAL) if name.startswith("iri") else PARTS
     return regular.composed(_SOURCES[name], parts)
+
+
+@lru_cache(maxsize=256)
+def spells_local(name: str, pattern: str, limits: Limits) -> bool:
+    """Whether a pattern describes, up to its end, a `time` or `date-time` that has no offset."""
+    try:
+        matching = regular.pattern(pattern, limits=limits)
+        local, open_ended = (
+            matching.intersect(regular.composed(_LOCAL_SOURCES[name] + end, PARTS), limits)
+            for end in ("", " x")
+        )
+    except (regular.InexactError, regular.PatternError):
+        return False
+    return open_ended.is_empty and not local.is_empty
+
+
+def to_nanoseconds(strings: regular.Language) -> regular.Language:
+    """If these are the strings of a format with seconds, those with at most nine decimal places.
+
+    A model that has no offset to give would otherwise write zeros for as long as it may.
+    """
+    names = (name for name in ("date-time", "time", LOCAL_TIME) if strings is _language(name))
+    return next(map(_with_nine_places, names), strings)
+
+
+@cache
+def _with_nine_places(name: str) -> regular.Language:
+    def shortened(source: str) -> str:
+        return source.replace(r"\. [0-9]+", r"\. [0-9]{1,9}")
+
+    return regular.composed(shortened(_SOURCES[name]), {key: shortened(part) for key, part in PARTS.items()})
 
 
 @cache

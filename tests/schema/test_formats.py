@@ -4,8 +4,11 @@ import random
 
 import pytest
 
+import structgen
 from structgen.grammar import Grammar
 from structgen.schema import formats
+from tests.compiler.cases import DRAFT_7
+from tests.compiler.judging import assert_exact
 from tests.regular.generators import count_parses
 
 EXAMPLES = {
@@ -92,3 +95,29 @@ def test_ipv6_agrees_with_the_standard_library():
 def test_other_names_are_annotations():
     assert formats.language("int32") is None
     assert formats.conforms("int32", "anything")
+
+
+@pytest.mark.parametrize(
+    ("keywords", "valid", "invalid"),
+    [
+        ({"format": "time"}, ["14:30:00", "14:30:00Z"], ["14:30", "25:00:00"]),
+        ({"format": "time", **DRAFT_7}, ["14:30:00Z"], ["14:30:00"]),
+        ({"format": "time", "pattern": r"^\d\d:\d\d$", **DRAFT_7}, ["14:30"], ["14:61", "14:30:00"]),
+        ({"format": "date-time"}, ["2024-02-29T14:30:00Z"], ["2024-02-29T14:30:00"]),
+        ({"format": "date-time", "pattern": "^2024"}, ["2024-02-29T14:30:00Z"], ["2024-02-29T14:30:00"]),
+        (
+            {"format": "date-time", "pattern": r"^[\d-]{10}[T ][\d:]{8}Z?$"},
+            ["2024-02-29T14:30:00", "2024-02-29 14:30:00", "2024-02-29T14:30:00Z"],
+            ["2023-02-29T14:30:00"],
+        ),
+    ],
+)
+def test_where_a_time_needs_no_offset(keywords, valid, invalid):
+    assert_exact({"type": "string", **keywords}, valid, invalid)
+
+
+def test_seconds_are_written_with_at_most_nine_places():
+    grammar = structgen.compile({"type": "string", "format": "date-time"})
+    nine, ten = (f'"2024-02-29T14:30:00.{"0" * count}Z"' for count in (9, 10))
+    assert (grammar.matches(nine), grammar.matches(ten)) == (True, False)
+    assert grammar.target.validate(ten)

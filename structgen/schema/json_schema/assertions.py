@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from structgen import regular
 from structgen.errors import SchemaError
 from structgen.limits import Limits
@@ -17,7 +19,7 @@ def string(node: Subschema, limits: Limits) -> Shape:
     parts: list[Shape] = []
     if "format" in schema and (name := node.text("format")) in formats.ENFORCED + formats.UNENFORCED:
         origin = node.origin("format")
-        if (language := formats.language(name)) is None:
+        if (language := formats.language(format_of(schema, node.scope.draft, limits))) is None:
             parts.append(String(losses=(origin.loss(f"no grammar describes the format {name!r}"),)))
         elif (longest := formats.LONGEST.get(name)) is not None:
             parts.append(String(language, 0, longest, name=name, origins=(origin,), cap=origin))
@@ -32,6 +34,18 @@ def string(node: Subschema, limits: Limits) -> Shape:
     if least or most is not None or verbatim:
         parts.append(String(None, least, most, verbatim, origins=node.origins("minLength", "maxLength")))
     return intersection(parts) if parts else STRING
+
+
+def format_of(schema: dict[str, Any], draft: Draft, limits: Limits) -> str:
+    """The definition that `format` stands for. RFC 3339 demands an offset, which authors often do not."""
+    name: str = schema["format"]
+    if name in ("time", "date-time"):
+        pattern = schema.get("pattern")
+        if isinstance(pattern, str) and formats.spells_local(name, pattern, limits):
+            return formats.PATTERNED[name]
+        if name == "time" and draft == Draft.UNNAMED:  # What Pydantic means by it. OpenAPI 3.0 has none.
+            return formats.LOCAL_TIME
+    return name
 
 
 def matching(pattern: str, origin: Origin, limits: Limits) -> String:

@@ -64,7 +64,9 @@ KEYWORDS = (
     Keyword("type", "any", "Exact. An integer is written with neither fraction nor exponent."),
     Keyword("enum", "any", "Exact. Each value has one spelling."),
     Keyword("const", "any", "As `enum`.", _6),
-    Keyword("nullable", "any", "OpenAPI: adds `null` to `type`, or to a schema without one.", Draft.UNNAMED),
+    Keyword("nullable", "any", "OpenAPI: `null` is valid too, whatever stands beside it.", Draft.UNNAMED),
+    Keyword("x-nullable", "any", "As `nullable`, from Swagger 2.0."),
+    Keyword("discriminator", "note", "OpenAPI: [a property names the branch](#openapi)."),
     Keyword("$ref", "applicator", "Exact, with recursion. Up to draft 7 it hides the keywords beside it."),
     Keyword("$recursiveRef", "applicator", since=_2019, until=_2019),
     Keyword("$dynamicRef", "applicator", since=_2020),
@@ -99,7 +101,7 @@ KEYWORDS = (
     Keyword("minLength", "string", "Exact at any size, in code points."),
     Keyword("maxLength", "string", "Exact at any size, in code points."),
     Keyword("pattern", "string", "Exact where it is regular and within `automaton_states`; else listed."),
-    Keyword("format", "string", "Asserted in every draft; see the formats below."),
+    Keyword("format", "string", "Asserted in every draft; see [the formats](#formats)."),
     Keyword(
         "x-verbatim", "string", "Listed: generation enforces it. Refused under `propertyNames` or `not`."
     ),
@@ -118,7 +120,7 @@ KEYWORDS = (
 ANNOTATIONS = (
     *("$anchor", "$comment", "$defs", "$dynamicAnchor", "$id", "$recursiveAnchor", "$schema", "$vocabulary"),
     *("contentEncoding", "contentMediaType", "contentSchema", "default", "definitions", "deprecated"),
-    *("description", "discriminator", "example", "examples", "id", "readOnly", "title", "writeOnly"),
+    *("description", "example", "examples", "id", "readOnly", "title", "writeOnly"),
 )
 """Keywords that restrict no value."""
 
@@ -128,6 +130,14 @@ def kinds_in(draft: Draft) -> dict[str, str]:
     """The kind of each keyword that means something in `draft`."""
     known = {keyword.name: keyword.kind for keyword in KEYWORDS if keyword.since <= draft <= keyword.until}
     return dict.fromkeys(ANNOTATIONS, "note") | known
+
+
+def restricts(name: str, draft: Draft) -> bool:
+    return kinds_in(draft).get(name, "note") != "note"
+
+
+def is_nullable(schema: dict[str, Any], draft: Draft) -> bool:
+    return schema.get("x-nullable") is True or (draft == Draft.UNNAMED and schema.get("nullable") is True)
 
 
 @lru_cache(maxsize=4096)

@@ -14,8 +14,9 @@ from structgen.limits import Limits
 from structgen.schema.algebra.signatures import Signatures
 from structgen.schema.annotations import Described, annotations_of
 from structgen.schema.grounded import GroundedShapes
-from structgen.schema.json_schema import assertions
-from structgen.schema.json_schema.keywords import Draft, doubt_about, kinds_in
+from structgen.schema.json_schema import assertions, doubts
+from structgen.schema.json_schema.discriminators import Discriminators
+from structgen.schema.json_schema.keywords import Draft, is_nullable, kinds_in
 from structgen.schema.json_schema.references import Documents, Found, Scope
 from structgen.schema.json_schema.subschema import Subschema, describe
 from structgen.schema.shapes import (
@@ -72,6 +73,7 @@ class Reader:
     def __init__(self, documents: Documents, limits: Limits, *, describes: bool = False) -> None:
         self._describes = describes
         self.doubts: list[tuple[str, str]] = []
+        self.discriminators = Discriminators()
         self._documents = documents
         self._limits = limits
         self._refs: dict[Hashable, Ref] = {}
@@ -92,6 +94,8 @@ class Reader:
                 "from the source; remove it, or make such keys the values of a list of objects",
                 pointer=child_pointer(*origin),
             )
+        self.discriminators.settle(self._limits)
+        self.doubts = self.doubts or list(doubts.about_the_whole(self._documents.root))
         self._grounded.check(
             self._limits,
             "'x-grounded' needs the type integer or number, or string with the format date, time, "
@@ -126,13 +130,15 @@ class Reader:
         node = Subschema(schema, pointer, scope, depth + 1)
         if scope.draft <= Draft.DRAFT_7 and "$ref" in schema:
             if len(schema) > 1:
-                self._note_hidden(node)
+                self.doubts += doubts.hidden_keywords(node)
             prose = {key: schema[key] for key in ("title", "description", "examples") if key in schema}
-            return self._described(self._reference(node, "$ref", tracking), prose, pointer)
+            shape: Shape = self._reference(node, "$ref", tracking)
+            shape = union([shape, NULL]) if is_nullable(schema, scope.draft) else shape
+            return self._described(shape, prose, pointer)
         known = kinds_in(scope.draft)
         kinds = set(map(known.get, schema))
         if None in kinds:
-            self._note_doubts(node)
+            self.doubts += doubts.unknown_keywords(node)
         unevaluated = scope.draft >= Draft.DRAFT_2019 and (
             "unevaluatedProperties" in schema or "unevaluatedItems" in schema
         )
@@ -149,7 +155,9 @@ class Reader:
                 for key in ("unevaluatedProperties", "unevaluatedItems")
             ]
             shape = Unevaluated(shape, rests[0], rests[1], pointer)
-        if "nullable" in schema and "type" not in schema and _is_nullable(node):
+        if "nullable" in schema and scope.draft == Draft.UNNAMED:
+            node.flag("nullable")
+        if is_nullable(schema, scope.draft):
             shape = union([shape, NULL])
         return self._described(shape, schema, pointer)
 
@@ -173,26 +181,18 @@ class Reader:
             )
         return tuple(shapes)
 
+    def _branches(self, node: Subschema, keyword: str, tracking: bool) -> tuple[Shape, ...]:
+        shapes = self._children(node, keyword, tracking)
+        if "discriminator" in node.keywords:
+            return self.discriminators.tagged(node, keyword, shapes)
+        return shapes
+
     def _named_children(self, node: Subschema, keyword: str) -> dict[str, Shape]:
         shapes = {}
         pointer = f"{node.pointer}/{keyword}"
         for key, schema in node.mapping(keyword).items():
             shapes[key] = self._shape(schema, child_pointer(pointer, key), node.scope, node.depth)
         return shapes
-
-    def _note_doubts(self, node: Subschema) -> None:
-        known = kinds_in(node.scope.draft)
-        for name in node.keywords:
-            if name not in known and (doubt := doubt_about(str(name), node.scope.draft)):
-                self.doubts.append((child_pointer(node.pointer, name), doubt))
-
-    def _note_hidden(self, node: Subschema) -> None:
-        draft = node.scope.draft
-        for name in node.keywords:
-            # A `type` there nearly always repeats the target's.
-            if kinds_in(draft).get(name, "note") != "note" and name not in ("$ref", "type"):
-                doubt = f"{name!r} has no effect beside '$ref' in draft {draft.label}; put both in an 'allOf'"
-                self.doubts.append((child_pointer(node.pointer, name), doubt))
 
     def _listed(self, node: Subschema) -> Iterator[Shape]:
         if "enum" in node.keywords:
@@ -210,8 +210,6 @@ class Reader:
             if "x-verbatim" in node.keywords and "string" not in names:
                 doubt = "'x-verbatim' has no effect on this type; put it on the strings themselves"
                 self.doubts.append((f"{node.pointer}/x-verbatim", doubt))
-            if "nullable" in node.keywords and _is_nullable(node):
-                names = [*names, "null"]
         elif kinds.isdisjoint(_PLAIN):
             return ANY
         else:
@@ -310,11 +308,11 @@ class Reader:
             case "allOf":
                 return self._children(node, keyword, tracking)
             case "anyOf":
-                options = self._children(node, keyword, tracking)
+                options = self._branches(node, keyword, tracking)
                 also = [Union((ANY, option), origin) for option in options if tracking and len(options) > 1]
                 return Union(options, origin), *also
             case "oneOf":
-                return (ExactlyOne(self._children(node, keyword, tracking), origin),)
+                return (ExactlyOne(self._branches(node, keyword, tracking), origin),)
             case "not":
                 return (self._negated(node, keyword),)
             case "if":
@@ -349,7 +347,3 @@ class Reader:
         reference = node.text(keyword)
         found = self._documents.follow(node.keywords, keyword, node.scope, f"{node.pointer}/{keyword}")
         return self._ref(found, reference.rstrip("#").rpartition("/")[2].removesuffix(".json"), tracking)
-
-
-def _is_nullable(node: Subschema) -> bool:
-    return node.scope.draft == Draft.UNNAMED and node.flag("nullable")

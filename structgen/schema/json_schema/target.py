@@ -13,14 +13,12 @@ from typing import Any
 
 from structgen.errors import OptionError, Problem, SchemaError
 from structgen.limits import Limits
-from structgen.schema.json_schema.keywords import Draft, kinds_in
+from structgen.schema.annotations import Annotations, Described, one_line
 from structgen.schema.json_schema.reader import Reader
 from structgen.schema.json_schema.references import Documents
+from structgen.schema.json_schema.wrappers import unwrap
 from structgen.schema.shapes import Shape
 from structgen.schema.target import Target, invalid
-
-_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "schema")
-_NO_ARGUMENTS = {"type": "object", "properties": {}, "additionalProperties": False}
 
 
 class SchemaTarget(Target):
@@ -31,10 +29,11 @@ class SchemaTarget(Target):
         with suppress(AttributeError, TypeError, pickle.PickleError):
             document = pickle.loads(pickle.dumps(document))
         self._arguments = document, limits, registry, path
-        schema, pointer = unwrap(document)
+        schema, pointer, _, self._description = unwrap(document)
         self._documents = Documents(schema, pointer, path, registry, limits)
         reader = Reader(self._documents, limits)
         super().__init__(reader.read(), limits)
+        self._tagged_unions = reader.discriminators.checked
         self.doubts = tuple(SchemaError(message, pointer=pointer) for pointer, message in reader.doubts)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -46,13 +45,14 @@ class SchemaTarget(Target):
         return schema
 
     def described_shape(self) -> Shape:
-        return Reader(self._documents, self.limits, describes=True).read()
+        shape = Reader(self._documents, self.limits, describes=True).read()
+        return Described("", shape, annotations=Annotations(description=one_line(self._description)))
 
     @cached_property
     def _find_problems(self) -> Callable[[Any], list[Problem]]:
         from structgen.schema.json_schema.validation import checker
 
-        return checker(self._documents, self.limits)
+        return checker(self._documents, self._tagged_unions, self.limits)
 
     def convert(self, text: str, data: Any, context: Any) -> Any:
         if problems := self._find_problems(data):
@@ -73,32 +73,3 @@ def _plain(value: Any) -> Any:
     from pydantic_core import to_jsonable_python
 
     return to_jsonable_python(value)
-
-
-def unwrap(document: Any) -> tuple[Any, str]:
-    """The schema inside a `response_format` or a tool's definition, if it is one, and its pointer."""
-    pointer = ""
-    for _ in ("response_format", "json_schema", "schema"):
-        if not isinstance(document, dict):
-            break
-        kind = document.get("type")
-        if kind == "json_object":
-            return document.get("schema", {"type": "object"}), pointer
-        key = _wrapped_key(document, kind)
-        if key is None:
-            is_bare_function = "name" in document and (kind == "function" or pointer.endswith("/function"))
-            return _NO_ARGUMENTS if is_bare_function else document, pointer
-        document, pointer = document[key], f"{pointer}/{key}"
-        if key in _SCHEMA_KEYS:
-            break
-    return document, pointer
-
-
-def _wrapped_key(document: dict[str, Any], kind: Any) -> str | None:
-    if kind in ("function", "json_schema"):
-        keys: tuple[str, ...] = (kind, *_SCHEMA_KEYS)
-    elif "$schema" in document or any(kinds_in(Draft.UNNAMED).get(key, "note") != "note" for key in document):
-        return None
-    else:
-        keys = ("response_format", *_SCHEMA_KEYS) if "name" in document else ("response_format",)
-    return next((key for key in keys if isinstance(document.get(key), dict)), None)

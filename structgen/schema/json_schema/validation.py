@@ -22,7 +22,8 @@ from structgen.errors import Problem, SchemaError
 from structgen.limits import Limits
 from structgen.schema import formats
 from structgen.schema.algebra import scalars
-from structgen.schema.json_schema.keywords import Draft, draft_of
+from structgen.schema.json_schema.assertions import format_of
+from structgen.schema.json_schema.keywords import Draft, draft_of, is_nullable
 from structgen.schema.json_schema.references import Documents
 from structgen.schema.shapes import child_pointer, rational
 
@@ -41,14 +42,19 @@ _VERDICTS: ContextVar[dict[tuple[int, int], tuple[str, tuple[Any, ...]] | None] 
     "verdicts"
 )
 """The first error, or none, of each `$ref` on each value in this check."""
+_TAGGED_UNIONS: ContextVar[dict[int, list[Any]]] = ContextVar("tagged_unions")
+"""`Discriminators.checked` of the schema in this check."""
 
 
-def checker(documents: Documents, limits: Limits) -> Callable[[Any], list[Problem]]:
+def checker(
+    documents: Documents, tagged_unions: dict[int, list[Any]], limits: Limits
+) -> Callable[[Any], list[Problem]]:
     """A function that lists what is wrong with some data."""
     schema, _, scope, _ = documents.root
     validator = _validator_class(scope.draft, limits)(schema, _resolver=documents.resolver(scope))
 
     def find_problems(data: Any) -> list[Problem]:
+        _TAGGED_UNIONS.set(tagged_unions)
         _VERDICTS.set(None if documents.is_dynamic else {})
         try:
             return [_problem(error) for error in islice(validator.iter_errors(data), _MOST_PROBLEMS)]
@@ -80,7 +86,9 @@ def _validator_class(draft: Draft, limits: Limits) -> Any:
         "$ref": partial(_reference, stock.VALIDATORS["$ref"]),
         "additionalProperties": partial(_additional_properties, search),
         "dependencies": _STOCK[min(draft, Draft.DRAFT_7)].VALIDATORS["dependencies"],
-        "format": _format,
+        "anyOf": partial(_union, stock.VALIDATORS["anyOf"]),
+        "oneOf": partial(_union, stock.VALIDATORS["oneOf"]),
+        "format": partial(_format, draft, limits),
         "multipleOf": _multiple_of,
         "pattern": partial(_pattern, search),
         "patternProperties": partial(_pattern_properties, search),
@@ -93,7 +101,9 @@ def _validator_class(draft: Draft, limits: Limits) -> Any:
     if draft == Draft.UNNAMED:
         for name in ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum"):
             keywords[name] = partial(_bound, name)
-        keywords = {name: partial(_unless_nullable, name, check) for name, check in keywords.items()}
+    if draft <= Draft.DRAFT_2019:
+        keywords["additionalItems"] = partial(_additional_items, stock.VALIDATORS["additionalItems"])
+    keywords = {name: partial(_unless_nullable, draft, check) for name, check in keywords.items()}
     extended = jsonschema.validators.extend(stock, keywords)  # type: ignore[no-untyped-call]
 
     def evolve(self: Any, **changes: Any) -> Any:
@@ -108,10 +118,19 @@ def _validator_class(draft: Draft, limits: Limits) -> Any:
     return extended
 
 
-def _unless_nullable(name: str, check: Any, validator: Any, value: Any, instance: Any, schema: Any) -> Any:
-    if instance is None and schema.get("nullable") is True and (name == "type" or "type" not in schema):
+def _unless_nullable(draft: Draft, check: Any, validator: Any, value: Any, instance: Any, schema: Any) -> Any:
+    if instance is None and is_nullable(schema, draft):
         return ()
     return check(validator, value, instance, schema)
+
+
+def _union(check: Any, validator: Any, branches: list[Any], instance: Any, schema: Any) -> Any:
+    return check(validator, _TAGGED_UNIONS.get().get(id(branches), branches), instance, schema)
+
+
+def _additional_items(check: Any, validator: Any, value: Any, instance: Any, schema: Any) -> Any:
+    """It counts only beside a tuple. The stock check takes a boolean `items` for one, and fails."""
+    return check(validator, value, instance, schema) if isinstance(schema.get("items"), list) else ()
 
 
 def _bound(name: str, validator: Any, value: Any, instance: Any, schema: Any) -> Any:
@@ -135,8 +154,8 @@ def _reference(
     return errors
 
 
-def _format(validator: Any, name: str, instance: Any, schema: Any) -> Errors:
-    if isinstance(instance, str) and not formats.conforms(name, instance):
+def _format(draft: Draft, limits: Limits, validator: Any, name: str, instance: Any, schema: Any) -> Errors:
+    if isinstance(instance, str) and not formats.conforms(format_of(schema, draft, limits), instance):
         yield ValidationError(f"{instance!r} is not a valid {name}")
 
 
