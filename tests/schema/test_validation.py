@@ -75,8 +75,8 @@ def test_a_target_outlives_changes_to_its_schema_and_pickles():
     assert pickle.loads(pickle.dumps(grammar)).target.validate("[1]") == [1]
 
 
-def test_a_malformed_part_that_only_an_invalid_value_reaches():
-    with pytest.raises(structgen.SchemaError, match="malformed"):
+def test_a_malformed_part_that_the_type_rules_out_is_passed_over():
+    with pytest.raises(structgen.ValidationError, match="not of type 'string'"):
         target({"type": "string", "items": {"type": "text"}}).validate("[1]")
 
 

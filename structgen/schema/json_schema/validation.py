@@ -23,7 +23,8 @@ from structgen.limits import Limits
 from structgen.schema import formats
 from structgen.schema.algebra import scalars
 from structgen.schema.json_schema.assertions import format_of
-from structgen.schema.json_schema.keywords import Draft, draft_of, is_nullable
+from structgen.schema.json_schema.evaluated import evaluated_indices, evaluated_keys, is_declared
+from structgen.schema.json_schema.keywords import Draft, draft_of, is_nullable, kinds_in
 from structgen.schema.json_schema.references import Documents
 from structgen.schema.shapes import child_pointer, rational
 
@@ -98,12 +99,14 @@ def _validator_class(draft: Draft, limits: Limits) -> Any:
         keywords["propertyNames"] = _property_names
     if draft >= Draft.DRAFT_2019:
         keywords["unevaluatedProperties"] = partial(_unevaluated_properties, search)
+        keywords["unevaluatedItems"] = _unevaluated_items
     if draft == Draft.UNNAMED:
         for name in ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum"):
             keywords[name] = partial(_bound, name)
     if draft <= Draft.DRAFT_2019:
+        keywords["items"] = jsonschema.Draft7Validator.VALIDATORS["items"]  # Draft 4's fails on a boolean.
         keywords["additionalItems"] = partial(_additional_items, stock.VALIDATORS["additionalItems"])
-    keywords = {name: partial(_unless_nullable, draft, check) for name, check in keywords.items()}
+    keywords = {name: partial(_where_read, draft, name, check) for name, check in keywords.items()}
     extended = jsonschema.validators.extend(stock, keywords)  # type: ignore[no-untyped-call]
 
     def evolve(self: Any, **changes: Any) -> Any:
@@ -118,8 +121,16 @@ def _validator_class(draft: Draft, limits: Limits) -> Any:
     return extended
 
 
-def _unless_nullable(draft: Draft, check: Any, validator: Any, value: Any, instance: Any, schema: Any) -> Any:
+def _where_read(
+    draft: Draft, name: str, check: Any, validator: Any, value: Any, instance: Any, schema: Any
+) -> Any:
+    """Like the reader, passes over the keywords of a type that `type` rules out, which may be malformed."""
     if instance is None and is_nullable(schema, draft):
+        return ()
+    kind = kinds_in(draft).get(name)
+    if kind in ("object", "array", "string") and kind not in schema.get("type", kind):
+        return ()
+    if kind == "number" and not any(each in schema.get("type", kind) for each in ("number", "integer")):
         return ()
     return check(validator, value, instance, schema)
 
@@ -196,14 +207,24 @@ def _pattern_properties(search: Any, validator: Any, patterns: Any, instance: An
 
 def _additional_properties(search: Any, validator: Any, value: Any, instance: Any, schema: Any) -> Errors:
     if isinstance(instance, dict):
-        keys = [key for key in instance if not _is_declared(search, schema, key)]
+        keys = [key for key in instance if not is_declared(search, schema, key)]
         yield from _members(validator, instance, keys, value)
 
 
 def _unevaluated_properties(search: Any, validator: Any, value: Any, instance: Any, schema: Any) -> Errors:
     if isinstance(instance, dict):
-        evaluated = _evaluated_keys(search, validator, instance, schema)
+        evaluated = evaluated_keys(search, validator, instance, schema)
         yield from _members(validator, instance, [key for key in instance if key not in evaluated], value)
+
+
+def _unevaluated_items(validator: Any, value: Any, instance: Any, schema: Any) -> Errors:
+    if isinstance(instance, list):
+        evaluated = evaluated_indices(validator, instance, schema)
+        for index, item in enumerate(instance):
+            if index not in evaluated and value is False:
+                yield ValidationError(f"there may be no item at index {index}", path=[index])
+            elif index not in evaluated:
+                yield from validator.descend(item, value, path=index)
 
 
 def _members(validator: Any, instance: dict[str, Any], keys: Iterable[str], schema: Any) -> Errors:
@@ -212,56 +233,3 @@ def _members(validator: Any, instance: dict[str, Any], keys: Iterable[str], sche
             yield ValidationError(f"the key {key!r} is not allowed", path=[key])
         else:
             yield from validator.descend(instance[key], schema, path=key)
-
-
-def _is_declared(search: Any, schema: dict[str, Any], key: str) -> bool:
-    return key in schema.get("properties", ()) or any(
-        search(pattern, key) for pattern in schema.get("patternProperties", ())
-    )
-
-
-def _evaluated_keys(
-    search: Any, validator: Any, instance: dict[str, Any], schema: dict[str, Any]
-) -> set[str]:
-    """The keys that `schema`, or a subschema of it that `instance` satisfies, speaks of."""
-    if "additionalProperties" in schema:
-        return set(instance)
-    keys = {key for key in instance if _is_declared(search, schema, key)}
-    for inner in _applied(validator, instance, schema):
-        if isinstance(inner.schema, dict) and inner.is_valid(instance):
-            if "unevaluatedProperties" in inner.schema:
-                return set(instance)
-            keys |= _evaluated_keys(search, inner, instance, inner.schema)
-    return keys
-
-
-def _applied(validator: Any, instance: dict[str, Any], schema: dict[str, Any]) -> Iterator[Any]:
-    """A validator for each subschema that applies to `instance` itself."""
-    from referencing.jsonschema import DRAFT202012, lookup_recursive_ref
-
-    resolver = validator._resolver
-
-    def entered(inner: Any) -> Any:
-        return validator.evolve(
-            schema=inner, _resolver=resolver.in_subresource(DRAFT202012.create_resource(inner))
-        )
-
-    for keyword in ("$ref", "$dynamicRef", "$recursiveRef"):
-        if keyword in schema and keyword in validator.VALIDATORS:
-            found = (
-                lookup_recursive_ref(resolver)
-                if keyword == "$recursiveRef"
-                else resolver.lookup(schema[keyword])
-            )
-            yield validator.evolve(schema=found.contents, _resolver=found.resolver)
-    for keyword in ("allOf", "anyOf", "oneOf"):
-        yield from map(entered, schema.get(keyword, ()))
-    for keyword in ("dependentSchemas", "dependencies"):
-        yield from (
-            entered(inner)
-            for key, inner in schema.get(keyword, {}).items()
-            if key in instance and isinstance(inner, dict)
-        )
-    if "if" in schema:
-        yield (test := entered(schema["if"]))
-        yield entered(schema.get("then" if test.is_valid(instance) else "else", True))
