@@ -1,8 +1,4 @@
-"""Lark grammars as rules. Lark reads the text and resolves the imports; this file translates its trees.
-
-The result has no lexer: a terminal may end wherever its pattern allows, as with Lark's
-`lexer="dynamic_complete"`, except that one with a lazy quantifier ends as early as it can.
-"""
+"""Lark grammars as rules. Lark reads the text and resolves the imports; this file translates its trees."""
 
 from __future__ import annotations
 
@@ -13,20 +9,17 @@ from typing import Any
 
 import lark
 from lark.grammar import NonTerminal, Terminal
-from lark.lexer import Pattern, PatternStr
+from lark.lexer import Pattern
 from lark.load_grammar import PrepareLiterals, TerminalTreeToPattern, load_grammar
 
-from structgen import regular
-from structgen.errors import GrammarError, StructgenError
+from structgen.errors import GrammarError
 from structgen.gbnf import check
 from structgen.gbnf.analysis import components
 from structgen.gbnf.nodes import (
     EMPTY,
     ROOT,
     Expression,
-    Literal,
     Reference,
-    Repeat,
     Rules,
     choice,
     optional,
@@ -35,6 +28,7 @@ from structgen.gbnf.nodes import (
 )
 from structgen.gbnf.recursion import remove_left_recursion
 from structgen.gbnf.rewriting import Draft
+from structgen.grammar import lark_terminals
 from structgen.limits import Limits
 
 _Tree = lark.Tree[Any]
@@ -44,8 +38,6 @@ _OPERATORS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _RELATIVE_IMPORT = re.compile(r"^[ \t]*%import[\s\\]*\.", re.MULTILINE)
 _QUOTED_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|(?://|#).*|/(?:\\.|[^/\\])+/|\\ *\n')
 _TERMINAL = re.compile(r"\b(_?[A-Z][_A-Z0-9]*)[ \t.0-9+-]*:(.*(?:\n\s*\|.*)*)")
-_ESCAPE_OR_CLASS = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]", re.DOTALL)
-_LAZY = re.compile(r"[*+?}]\?")
 
 
 def import_lark(text: str, start: str, limits: Limits) -> Rules:
@@ -115,22 +107,44 @@ class _Translator:
         self._references: dict[tuple[str, tuple[Expression, ...]], Reference] = {}
         self._pending: list[tuple[Reference, _Tree, _Arguments, int]] = []
         self._template_depth = 0
-        self._ignored: Expression = EMPTY
+        self._terminals = lark_terminals.Terminals(self._draft, limits)
 
     def translate(self, start: str) -> Rules:
         if start not in self._lark_rules or self._lark_rules[start][0]:
             raise GrammarError(f"there is no rule called {start}; add one, or name another with start=")
         if self._ignored_names:
-            pieces = [self._pattern(self._lark_terminals[name], "ignored") for name in self._ignored_names]
-            once = [part.item if type(part) is Repeat and part.minimum <= 1 else part for part in pieces]
-            self._ignored = self._draft.add(ROOT, "ignored", repeat(choice(*once)))
-        self._draft.rules[ROOT] = sequence(self._ignored, self._rule(start, ()))
+            self._terminals.ignore([*map(self._named, self._ignored_names)], self._used_terminals(start))
+        self._draft.rules[ROOT] = self._terminals.around(self._rule(start, ()))
         while self._pending:
             reference, tree, arguments, self._template_depth = self._pending.pop()
             self._draft.rules[reference.name] = self._expression(tree, arguments, reference.name)
             if len(self._draft.rules) > self._limits.rules:
                 raise self._limits.exceeded("rules", "the number of rules")
+        self._terminals.finish()
         return self._draft.rules
+
+    def _used_terminals(self, start: str) -> list[lark_terminals.Terminal]:
+        found = []
+        seen = {start}
+        for owner in (pending := [start]):
+            tree = self._lark_rules[owner][1]
+            for part in tree.iter_subtrees() if tree else ():
+                if part.data in ("literal", "range"):
+                    found.append(self._read(lark.Tree("value", [part]), owner))
+                for name in (
+                    child.name for child in part.children if isinstance(child, Terminal | NonTerminal)
+                ):
+                    if name in self._lark_terminals and name not in seen:
+                        found.append(self._named(name))
+                    elif name in self._lark_rules and name not in seen:
+                        pending.append(name)
+                    seen.add(name)
+        return found
+
+    def _named(self, name: str) -> lark_terminals.Terminal:
+        if (tree := self._lark_terminals[name]) is None:
+            raise GrammarError(f"the terminal {name} is only declared, for a post-lexer; give it a pattern")
+        return self._read(tree, "%ignore" if name.startswith("__IGNORE") else name)
 
     def _reserve(self, name: str) -> Reference:
         hint = re.sub("[^A-Za-z0-9]+", "-", name.rpartition("__")[2]).strip("-")
@@ -150,12 +164,8 @@ class _Translator:
 
     def _terminal(self, name: str) -> Reference:
         if (name, ()) not in self._references:
-            if (tree := self._lark_terminals[name]) is None:
-                raise GrammarError(
-                    f"the terminal {name} is only declared, for a post-lexer; give it a pattern"
-                )
             reference = self._references[name, ()] = self._reserve(name)
-            self._draft.rules[reference.name] = sequence(self._pattern(tree, reference.name), self._ignored)
+            self._draft.rules[reference.name] = self._terminals.write(self._named(name), reference.name)
         return self._references[name, ()]
 
     def _expression(self, tree: _Tree, arguments: _Arguments, owner: str) -> Expression:
@@ -190,34 +200,11 @@ class _Translator:
                 if template.name not in self._lark_rules or template.name in arguments:
                     raise GrammarError(f"{template.name} is an argument, so it cannot be used as a template")
                 return self._rule(template.name, tuple(map(translate, values)))
-        return sequence(self._pattern(lark.Tree("value", [tree]), owner), self._ignored)
+        return self._terminals.write(self._read(lark.Tree("value", [tree]), owner), owner)
 
-    def _pattern(self, tree: _Tree, owner: str) -> Expression:
-        pattern = self._lark_pattern(tree, owner)
-        if isinstance(pattern, PatternStr) and not pattern.flags:
-            if re.search("[\ud800-\udfff]", pattern.value):
-                raise GrammarError(f"a string in {owner} holds a lone surrogate; write the character itself")
-            return Literal(pattern.value)
-        source = pattern.to_regexp()
-        try:
-            language = self._language(source)
-            if _LAZY.search(_ESCAPE_OR_CLASS.sub("_", source)):
-                language = language.subtract(self._language(rf"(?:{source})[\s\S]+"), self._limits)
-        except StructgenError as error:
-            raise GrammarError(
-                f"the pattern /{source[:80]}/ in {owner} cannot be used: {error.message}"
-            ) from None
-        name = self._reserve(f"{owner}-text").name
-        rules = language.to_rules(name, fresh=lambda hint: self._reserve(hint).name)
-        self._draft.rules.update(rules)
-        return rules[name]
-
-    def _language(self, source: str) -> regular.Language:
-        return regular.pattern(source, dialect="python", search=False, limits=self._limits)
-
-    def _lark_pattern(self, tree: _Tree, owner: str) -> Pattern:
+    def _read(self, tree: _Tree, place: str) -> lark_terminals.Terminal:
         try:
             pattern: Pattern = (PrepareLiterals() * TerminalTreeToPattern()).transform(deepcopy(tree))
         except lark.LarkError as error:
             raise _lark_error(error, self._text) from None
-        return pattern
+        return lark_terminals.Terminal(pattern, place)

@@ -10,6 +10,21 @@ class PatternError(GrammarError):
     """A pattern is malformed."""
 
 
+class PosixClassError(PatternError):
+    """A pattern has a POSIX class where its engine would read letters, which cannot be what was meant."""
+
+
+class ContextError(GrammarError):
+    """Whether a text is a token depends on the text on one side of it."""
+
+    def __init__(self, side: str) -> None:
+        super().__init__(
+            f"a look-around, an anchor or a word boundary in it depends on the text {side} the terminal, "
+            "which a grammar cannot see; remove it, and write the white space or punctuation that must "
+            "stand there into the rule"
+        )
+
+
 class InexactError(StructgenError):
     """The request is well formed but has no exact answer here. The caller may settle for a looser one."""
 

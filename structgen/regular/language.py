@@ -85,6 +85,12 @@ class Language:
             state = self._automaton.step(state, character)
         return state is not None and self._automaton.is_accepting(state)
 
+    def first(self) -> Ranges:
+        """The characters that a text can start with."""
+        if self._automaton is not None:
+            return self._automaton.alphabet.ranges(sum(self._automaton.edges[0].values()))
+        return Machine(self._rules[ROOT], self._rules, DEFAULT_LIMITS).first()
+
     def texts(self, most: int, limits: Limits = DEFAULT_LIMITS) -> list[str] | None:
         """All the texts in order, or None if there are more than `most`."""
         if self.lengths[1] is None:
@@ -178,6 +184,10 @@ def either(one: Language, other: Language, limits: Limits) -> Language:
     """A union that keeps the rules of both. They share no text, and `other` has one rule."""
     rules = {**one._rules, ROOT: choice(one._rules[ROOT], other._rules[ROOT])}
     return Language(rules, one.union(other, limits).automaton(limits))
+
+
+def starting_with(characters: Ranges) -> Language:
+    return from_term(sequence(terms.characters(characters), terms.ANYTHING))
 
 
 def utf8_lengths(minimum: int, maximum: int | None, limits: Limits = DEFAULT_LIMITS) -> Language:

@@ -1,7 +1,7 @@
 """The upper half of the pattern reader: alternatives, groups, repetitions and assertions.
 
-Only whether a text matches is of interest, so lazy and greedy repetitions are the same, and a group
-leaves no trace unless something refers back to it.
+Only whether a text matches is of interest, so a group leaves no trace unless something refers back to it,
+and lazy and greedy repetitions are the same unless the term is to be `ordered`.
 """
 
 from __future__ import annotations
@@ -32,16 +32,15 @@ from structgen.regular.unicode import Dialect
 
 _QUANTIFIERS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _COUNTS = {
-    "ecma": re.compile(r"\{([0-9]+)(,?)([0-9]*)\}"),
+    "ecma": re.compile(r"\{(?!,?\})([0-9]*)(,?)([0-9]*)\}"),
     "rust": re.compile(r"\{\s*([0-9]+)\s*(,?)\s*([0-9]*)\s*\}"),
     "python": re.compile(r"\{(?!\})([0-9]*)(,?)([0-9]*)\}"),
 }
 _LARGEST_COUNT = 10**9
-_ORDINARY_TEXT = re.compile(r"[^\\^$.|?*+()\[{\ud800-\udfff]+(?![?*+{])")
+_ORDINARY_TEXT = re.compile(r"[^\\^$.|?*+()\[{\ud800-\udfff]+(?![?*+{]|\(\?#)")
 _LOOK = re.compile(r"\?(<?)([=!])")
 _GROUP_NAME = re.compile(r"\?P?<([\w$.\[\]]+)>")
 _FLAGS = re.compile(r"\?([aimsuxLRU]*)(?:-([imsuxRU]+))?([:)])")
-_COMMENT = re.compile(r"\?#[^)]*\)")
 _PART = re.compile(r"\?&([a-z\d-]+)\)")
 _NAMED_REFERENCE = re.compile(r"k<([^>]+)>")
 _PYTHON_REFERENCE = re.compile(r"\?P=(\w+)\)")
@@ -52,16 +51,21 @@ _ECMA_LINE_ENDS = unicode.listed("\n\n\r\r\u2028\u2029")
 _NEWLINE = unicode.listed("\n\n")
 
 
-def parse(source: str, dialect: Dialect, flags: str, limits: Limits, *, parts: bool = False) -> Expression:
-    """The term of a pattern, with its anchors unresolved. With `parts`, `(?&name)` refers to a rule."""
+def parse(
+    source: str, dialect: Dialect, flags: str, limits: Limits, *, parts: bool = False, ordered: bool = False
+) -> Expression:
+    """The term of a pattern, with its anchors unresolved.
+
+    With `parts`, `(?&name)` refers to a rule. With `ordered`, the term keeps which way is tried first.
+    """
     if len(source) > limits.pattern_size:
         raise too_large(limits, "pattern_size", "the length of the pattern")
-    parser = _Parser(source, dialect, flags, limits, parts, groups=None)
+    parser = _Parser(source, dialect, flags, limits, parts, ordered, groups=None)
     term = parser.pattern()
     if parser.referred:
         # Whether \2 is a reference or an octal escape depends on groups that may come after it.
         groups = {key: number for key, number in parser.groups.items() if key in parser.referred}
-        term = _Parser(source, dialect, flags, limits, parts, groups).pattern()
+        term = _Parser(source, dialect, flags, limits, parts, ordered, groups).pattern()
     return term
 
 
@@ -73,10 +77,12 @@ class _Parser(Scanner):
         flags: str,
         limits: Limits,
         parts: bool,
+        ordered: bool,
         groups: dict[str, str] | None,
     ) -> None:
         super().__init__(source, dialect, flags, limits)
         self._parts = parts
+        self._ordered = ordered
         self._captured = groups
         self._count = 0
         self.groups: dict[str, str] = {}
@@ -100,7 +106,7 @@ class _Parser(Scanner):
             options.append(sequence(*items))
             items = []
             if not self.take("|"):
-                return choice(*options) if self._parts else factored(options)
+                return choice(*options) if self._parts or self._ordered else factored(options)
 
     def _quantifier(self) -> tuple[int, int | None] | None:
         self.skip_layout()
@@ -108,7 +114,11 @@ class _Parser(Scanner):
         if letter in _QUANTIFIERS:
             self.position += 1
             return _QUANTIFIERS[letter]
-        if letter != "{" or not (match := self.scan(_COUNTS[self.dialect])):
+        if letter != "{":
+            return None
+        if not (match := self.scan(_COUNTS[self.dialect])):
+            if self.dialect == "ecma" and _COUNTS["rust"].match(self.source, start):
+                raise self.error(r"a count cannot have spaces; remove them, or write \{ for a brace")
             return None
         if len(match[0]) > 100 or max(int(match[1] or 0), int(match[3] or 0)) > _LARGEST_COUNT:
             raise IrregularError(f"the pattern repeats something more than {_LARGEST_COUNT:,} times")
@@ -121,9 +131,13 @@ class _Parser(Scanner):
     def _repeated(self, term: Expression) -> Expression:
         depth = self.depth
         while counts := self._quantifier():
-            if not self.take("?") and self.dialect == "python" and self.peek() == "+":
+            is_lazy = self.take("?")
+            if not is_lazy and self.dialect == "python" and self.peek() == "+":
                 raise IrregularError("the pattern has a possessive repetition")
-            term = _repeat(term, *counts)
+            if not self._ordered:
+                term = _repeat(term, *counts)
+            else:
+                term = terms.Lazy(term, *counts) if is_lazy else repeat(term, *counts)
             if self.dialect != "rust":
                 break
             self.descend()
@@ -165,11 +179,10 @@ class _Parser(Scanner):
         if self.peek() in ("b", "B"):
             self.position += 1
             return self._word_edge(self.source[self.position - 1])
-        if self.dialect != "ecma":
-            if self.take("A"):
-                return terms.START
-            if self.take("z") or self.take("Z"):
-                return terms.END
+        if self.take("A"):
+            return terms.START
+        if self.take("z") or self.take("Z"):
+            return terms.END
         start = self.position
         if not (self.dialect == "python" and _PYTHON_OCTAL.match(self.source, start)):
             match = self.scan(_NUMBERED_REFERENCE) or self.scan(_NAMED_REFERENCE)
@@ -180,7 +193,10 @@ class _Parser(Scanner):
         return self._character(escaped) if isinstance(escaped, int) else characters(escaped)
 
     def _word_edge(self, kind: str) -> Expression:
-        return _word_edge(kind, unicode.shorthand("w", self.dialect, ascii_only=self.ascii_only))
+        edge = _word_edge(kind, unicode.shorthand("w", self.dialect, ascii_only=self.ascii_only))
+        if kind == "B" and self.dialect == "python" and not re.match(r"\B", ""):  # Before Python 3.14.
+            return sequence(edge, choice(*(look(terms.ANY_CHARACTER, ahead=side) for side in (False, True))))
+        return edge
 
     def _back_reference(self, key: str) -> Expression | None:
         self.referred.add(key)
@@ -196,8 +212,6 @@ class _Parser(Scanner):
                 return look(self._group_body(start), ahead=not match[1], negated=match[2] == "!")
             if match := self.scan(_FLAGS):
                 return self._flagged_group(match, start)
-            if self.scan(_COMMENT):
-                return EMPTY
             if (match := self.scan(_PYTHON_REFERENCE)) and (reference := self._back_reference(match[1])):
                 return reference
             if self.take("?>") or self.take("?("):

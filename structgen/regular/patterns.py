@@ -35,7 +35,7 @@ def pattern(
 
     `flags` may hold `i`, `m`, `s`, `x`, and `a` for ASCII only.
     """
-    with _bounded_depth():
+    with bounded_depth():
         result = _language(source, dialect, flags, search, limits)
     if isinstance(result, str):
         raise TooLargeError(result)
@@ -53,7 +53,7 @@ def superset(
             return terms.ANYTHING
         return EMPTY if isinstance(leaf, Reference) else leaf
 
-    with suppress(InexactError, PatternError), _bounded_depth():
+    with suppress(InexactError, PatternError), bounded_depth():
         term = _term(source, dialect, flags, True, limits)
         if not terms.is_plain(term):
             return _best_form(terms.replace_leaves(term, loosen), limits)
@@ -62,14 +62,14 @@ def superset(
 
 def search(source: str, text: str, limits: Limits = DEFAULT_LIMITS) -> bool:
     """Whether an ECMA-262 pattern finds a match in `text`, in bounded time whatever the pattern."""
-    with _bounded_depth():
+    with bounded_depth():
         return _searcher(source, limits)(text)
 
 
 @lru_cache(CACHE_SIZE)
 def _searcher(source: str, limits: Limits) -> Callable[[str], bool]:
     term = _term(source, "ecma", "", True, limits)
-    if _refers_back(term):
+    if refers_back(term):
         return lambda text: Backtracker(term, text, limits).matches()
     # This language is only ever asked to match, for which its term need not be plain.
     return partial(Language({ROOT: term}).matches, limits=limits)
@@ -99,7 +99,7 @@ def composed(source: str, parts: Mapping[str, str | Language], limits: Limits = 
 
 
 @contextmanager
-def _bounded_depth() -> Iterator[None]:
+def bounded_depth() -> Iterator[None]:
     try:
         yield
     except RecursionError:
@@ -124,7 +124,7 @@ def _language(source: str, dialect: Dialect, flags: str, search: bool, limits: L
 def _best_form(term: Expression, limits: Limits) -> Language:
     if is_deterministic(term):
         return from_term(term)
-    if _refers_back(term):
+    if refers_back(term):
         raise IrregularError("the pattern refers back to a group, which no grammar can express")
 
     # An automaton has one live parse, but loses the counts. Past a certain size, a few parses are cheaper.
@@ -143,7 +143,7 @@ def _best_form(term: Expression, limits: Limits) -> Language:
         raise
 
 
-def _refers_back(term: Expression) -> bool:
+def refers_back(term: Expression) -> bool:
     return any(isinstance(node, terms.BackReference | terms.GroupEdge) for node in terms.walk(term))
 
 

@@ -1,7 +1,9 @@
-"""The lower half of the pattern reader: escapes and character classes, in each dialect.
+r"""The lower half of the pattern reader: escapes and character classes, in each dialect.
 
 ECMA-262 is read by code point, as with the `u` flag, but with the leniency of its Annex B, on which real
-schemas rely: any character may be escaped, and a brace or bracket that means nothing stands for itself.
+schemas rely: any punctuation may be escaped, and a brace or bracket that means nothing stands for itself.
+Annex B would also read the syntax of other engines as letters. That gets the meaning that it has there
+(`\A`, `\Z`, `{,3}`, `[[:alpha:]]`, `[]a]`), or is refused.
 """
 
 from __future__ import annotations
@@ -10,9 +12,10 @@ import re
 import unicodedata
 
 from structgen.gbnf.nodes import MAX_CODE_POINT, Ranges, complement_ranges, normalise_ranges
+from structgen.gbnf.renderer import render_class
 from structgen.limits import Limits
 from structgen.regular import unicode
-from structgen.regular.errors import PatternError, too_large
+from structgen.regular.errors import PatternError, PosixClassError, too_large
 from structgen.regular.unicode import Dialect
 
 _CONTROLS = {"t": 9, "n": 10, "v": 11, "f": 12, "r": 13}
@@ -32,6 +35,10 @@ _PROPERTY = re.compile(r"([pP])\{([^}]*)\}")
 _SHORT_PROPERTY = re.compile(r"([pP])([A-Za-z])")
 _SHORTHAND = re.compile(r"[dDwWsS]")
 _POSIX_CLASS = re.compile(rf"\[:(\^?)({'|'.join(unicode.POSIX_CLASSES)}):\]")
+_POSIX_FORM = re.compile(r"\[:\^?[a-z]+:\]")
+_BRACKET_AS_MEMBER = re.compile(r"\](?:\\.|[^\[\]\\])*\]")
+_FOREIGN_SET_OPERATION = re.compile(r"(?:&&|-)\[(?:\\.|[^\[\]\\])+\]\]")
+_COMMENT = re.compile(r"\(\?#(?:\\.|[^)\\])*\)", re.DOTALL)
 _SET_OPERATOR = re.compile(r"&&|--|~~")
 _LAYOUT = re.compile(r"(?:[ \t\n\r\f\v]|#[^\n]*)*")
 
@@ -45,10 +52,12 @@ class Scanner:
         self.position = 0
         self.depth = 0
 
-    def error(self, message: str, position: int | None = None) -> PatternError:
+    def error(
+        self, message: str, position: int | None = None, kind: type[PatternError] = PatternError
+    ) -> PatternError:
         before = self.source[: self.position if position is None else position]
         line = before.count("\n")
-        return PatternError(
+        return kind(
             f"invalid pattern: {message}",
             line=line + 1 if "\n" in self.source else None,
             column=len(before) - before.rfind("\n"),
@@ -69,8 +78,11 @@ class Scanner:
         return match
 
     def skip_layout(self) -> None:
-        if "x" in self.flags:
-            self.scan(_LAYOUT)
+        while True:
+            if "x" in self.flags:
+                self.scan(_LAYOUT)
+            if self.dialect == "rust" or not self.scan(_COMMENT):
+                return
 
     def descend(self) -> None:
         self.depth += 1
@@ -114,9 +126,10 @@ class Scanner:
                 return ord(unicodedata.lookup(match[1]))
             except (KeyError, TypeError, UnicodeError):
                 raise self.error(f"there is no character named {match[1]!r}", start) from None
-        if self.dialect == "ecma" and self.peek() == "c":
-            match = self.scan(_CLASS_CONTROL_LETTER if in_class else _CONTROL_LETTER)
-            return ord(match[1]) % 32 if match else ord("\\")
+        if self.dialect == "ecma" and (
+            match := self.scan(_CLASS_CONTROL_LETTER if in_class else _CONTROL_LETTER)
+        ):
+            return ord(match[1]) % 32
         return self._escaped_letter(start)
 
     def _escaped_letter(self, start: int) -> int:
@@ -128,15 +141,20 @@ class Scanner:
             return _CONTROLS[letter]
         if letter == "b":
             return 8
-        if self.dialect != "ecma" and letter.isascii() and letter.isalnum():
-            if letter != "a":
-                raise self.error(rf"\{letter} is not a known escape", start)
+        if letter == "a" and self.dialect != "ecma":
             return 7
+        if letter.isascii() and letter.isalnum():
+            raise self.error(
+                rf"\{letter} is not a known escape; write out what it stands for, or drop the backslash",
+                start,
+            )
         return ord(letter)
 
     def character_class(self) -> Ranges:
         """After an opening bracket."""
         start = self.position - 1
+        if match := _POSIX_CLASS.match(self.source, start):
+            raise self._posix_error(match, start, "has to stand inside a class")
         self.descend()
         negated = self._class_peek() == "^" and self.take("^")
         ranges = self._class_members(start, first=True)
@@ -162,13 +180,18 @@ class Scanner:
                     self.position += 1
                     spans.append((ord(letter), ord(letter)))
         while True:
-            closes = self._class_peek() == "]" and not (first and self.dialect == "python")
+            closes = self._class_peek() == "]" and not (first and self._may_start_with_bracket())
             if closes or (rust and _SET_OPERATOR.match(self.source, self.position)):
                 return normalise_ranges([*self.fold(normalise_ranges(spans)), *sets])
             first = False
             if rust and self.peek() == "[":
                 sets += self._nested_class()
                 continue
+            if _POSIX_FORM.match(self.source, self.position):
+                sets += self._posix_class()
+                continue
+            if self.dialect == "ecma" and _FOREIGN_SET_OPERATION.match(self.source, self.position):
+                raise self.error("classes cannot be intersected or subtracted; list what is left")
             members = [self._class_member(start)]
             if self._take_range_dash():
                 low, high = members[0], self._class_member(start)
@@ -194,15 +217,36 @@ class Scanner:
         if self._class_peek() != "-":
             return False
         dash = self.position
+        if self.dialect == "ecma" and _FOREIGN_SET_OPERATION.match(self.source, dash):
+            return False
         self.position += 1
         if self._class_peek() in ("]", "-" if self.dialect == "rust" else "]"):
             self.position = dash
         return self.position != dash
 
+    def _may_start_with_bracket(self) -> bool:
+        """In ECMA-262 `[]` is a class of its own, but then no second bracket is left over to close it."""
+        if self.dialect == "ecma":
+            return bool(_BRACKET_AS_MEMBER.match(self.source, self.position))
+        return self.dialect == "python"
+
+    def _posix_class(self) -> Ranges:
+        start = self.position
+        if not (match := self.scan(_POSIX_CLASS)):
+            raise self.error(f"the POSIX classes are {', '.join(unicode.POSIX_CLASSES)}")
+        if self.dialect == "python":
+            raise self._posix_error(match, start, "is only a list of letters to Python's re")
+        ranges = self.fold(unicode.POSIX_CLASSES[match[2]])
+        return complement_ranges(ranges) if match[1] else ranges
+
+    def _posix_error(self, match: re.Match[str], start: int, fault: str) -> PatternError:
+        ranges = unicode.POSIX_CLASSES[match[2]]
+        written = render_class(complement_ranges(ranges) if match[1] else ranges)
+        return self.error(f"the POSIX class {match[0]} {fault}; write {written}", start, PosixClassError)
+
     def _nested_class(self) -> Ranges:
-        if match := self.scan(_POSIX_CLASS):
-            ranges = self.fold(unicode.POSIX_CLASSES[match[2]])
-            return complement_ranges(ranges) if match[1] else ranges
+        if _POSIX_CLASS.match(self.source, self.position):
+            return self._posix_class()
         self.position += 1
         return self.character_class()
 

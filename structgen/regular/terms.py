@@ -53,6 +53,11 @@ class BackReference(Reference):
     """The text that the group `name` last matched."""
 
 
+@dataclass(frozen=True, slots=True)
+class Lazy(Repeat):
+    """A repetition that prefers fewer rounds. Only a term that keeps its order of preference has these."""
+
+
 START = Assertion("start", EMPTY, ahead=False)
 END = Assertion("end", EMPTY, ahead=True)
 END_OR_FINAL_NEWLINE = Assertion("end", optional(Literal("\n")), ahead=True)
@@ -86,7 +91,7 @@ def walk(term: Expression) -> Iterator[Expression]:
             pending += node.items
         elif type(node) is Choice:
             pending += node.options
-        elif type(node) is Repeat:
+        elif isinstance(node, Repeat):
             pending.append(node.item)
         elif type(node) is Assertion:
             pending.append(node.body)

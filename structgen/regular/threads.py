@@ -41,11 +41,11 @@ _WORK_PER_STATE = 60
 _CACHED_STEPS = 10_000
 
 Threads: TypeAlias = frozenset[int]
-_Obligations: TypeAlias = frozenset[tuple[bool, Threads]]
+Obligations: TypeAlias = frozenset[tuple[bool, Threads]]
 _State: TypeAlias = tuple[Threads, ...]
 """The threads of each look-behind, inner ones first, and then those of the term itself."""
 
-_NO_OBLIGATIONS: _Obligations = frozenset()
+NO_OBLIGATIONS: Obligations = frozenset()
 _ONLY_FREE = frozenset([FREE])
 
 
@@ -94,7 +94,7 @@ class Points:
                 found = [after]
             elif type(node) is Choice:
                 found = [self.at(option, after) for option in node.options]
-            elif type(node) is Repeat:
+            elif isinstance(node, Repeat):
                 found = [after] if progress >= node.minimum else []
                 if progress != node.maximum:
                     count = min(progress + 1, node.minimum) if node.maximum is None else progress + 1
@@ -114,8 +114,8 @@ class Machine:
         self._points = Points(term, parts)
         self._limits = limits
         self._behind = {id(node): index for index, node in enumerate(self._points.behind)}
-        self._obliged: list[tuple[int, _Obligations]] = []
-        self._obliged_numbers: dict[tuple[int, _Obligations], int] = {}
+        self._obliged: list[tuple[int, Obligations]] = []
+        self._obliged_numbers: dict[tuple[int, Obligations], int] = {}
         self._work = 0
         self._budget = ("automaton_states", limits.automaton_states * _WORK_PER_STATE)
         self.width = 0
@@ -123,6 +123,9 @@ class Machine:
 
     def automaton(self) -> Automaton:
         return explore(self._points.alphabet, self._start(), self._moves, self._accepts, self._limits)
+
+    def first(self) -> Ranges:
+        return self._points.alphabet.ranges(sum(mask for mask, _ in self._moves(self._start())))
 
     def matches(self, text: str) -> bool:
         self._budget = ("matcher_work", self._limits.matcher_work // WORK_PER_STEP + 20 * len(text))
@@ -143,7 +146,7 @@ class Machine:
         points = self._points
         state: list[Threads] = []
         for start in [*(points.at(node.body, DONE) for node in points.behind), points.start]:
-            state.append(self._close([(start, _NO_OBLIGATIONS)], state))
+            state.append(self._close([(start, NO_OBLIGATIONS)], state))
         return tuple(state)
 
     def _step(self, state: _State, symbols: int) -> _State:
@@ -190,7 +193,7 @@ class Machine:
         self._work += len(threads)
         moved = []
         for thread in threads:
-            point, obligations = (thread, _NO_OBLIGATIONS) if thread >= 0 else self._obliged[~thread]
+            point, obligations = (thread, NO_OBLIGATIONS) if thread >= 0 else self._obliged[~thread]
             mask, after = reads[point]
             if not mask & symbols:
                 continue
@@ -198,14 +201,14 @@ class Machine:
                 moved.append((after, obligations))
                 continue
             advanced = [(negated, self._advance(inner, symbols, behind)) for negated, inner in obligations]
-            if (remaining := _undecided(advanced)) is not None:
+            if (remaining := undecided(advanced)) is not None:
                 moved.append((after, remaining))
         return self._close(self._undominated(moved) if len(moved) > 2 else moved, behind)
 
-    def _undominated(self, moved: list[tuple[int, _Obligations]]) -> list[tuple[int, _Obligations]]:
+    def _undominated(self, moved: list[tuple[int, Obligations]]) -> list[tuple[int, Obligations]]:
         """Of threads that have all met the minimum of one repetition, that with the lowest count will do."""
         kept = []
-        lowest: dict[tuple[int, int, _Obligations], tuple[int, int]] = {}
+        lowest: dict[tuple[int, int, Obligations], tuple[int, int]] = {}
         for point, obligations in moved:
             node, count, after = self._points.places[point]
             if type(node) is Repeat and node.maximum is not None and count >= node.minimum:
@@ -215,7 +218,7 @@ class Machine:
                 kept.append((point, obligations))
         return kept + [(point, key[2]) for key, (_, point) in lowest.items()]
 
-    def _close(self, pending: list[tuple[int, _Obligations]], behind: list[Threads]) -> Threads:
+    def _close(self, pending: list[tuple[int, Obligations]], behind: list[Threads]) -> Threads:
         """The threads that these points lead to before the next character is read."""
         points = self._points
         limit, budget = self._budget
@@ -237,7 +240,7 @@ class Machine:
             else:
                 node, _, after = points.places[point]
                 assert type(node) is Assertion
-                added = _undecided([(node.negated, self._verdict(node, behind))])
+                added = undecided([(node.negated, self._verdict(node, behind))])
                 if added is not None:
                     pending.append((after, obligations | added))
         return _ONLY_FREE if FREE in threads else frozenset(threads)
@@ -245,21 +248,21 @@ class Machine:
     def _verdict(self, assertion: Assertion, behind: list[Threads]) -> Threads:
         """Threads that accept the rest of the text exactly if the assertion's body matches here."""
         if assertion.ahead:
-            return self._close([(self._points.at(assertion.body, DONE), _NO_OBLIGATIONS)], behind)
+            return self._close([(self._points.at(assertion.body, DONE), NO_OBLIGATIONS)], behind)
         threads = behind[self._behind[id(assertion)]]
         if DONE in threads or FREE in threads:
             return _ONLY_FREE
         obliged = [self._obliged[~thread] for thread in threads if thread < 0]
         return frozenset(self._oblige((FREE, obligations)) for point, obligations in obliged if point <= FREE)
 
-    def _oblige(self, entry: tuple[int, _Obligations]) -> int:
+    def _oblige(self, entry: tuple[int, Obligations]) -> int:
         number = self._obliged_numbers.setdefault(entry, len(self._obliged))
         if number == len(self._obliged):
             self._obliged.append(entry)
         return ~number
 
 
-def _undecided(obligations: Iterable[tuple[bool, Threads]]) -> _Obligations | None:
+def undecided(obligations: Iterable[tuple[bool, Threads]]) -> Obligations | None:
     """The obligations that still depend on the text, or None if one has failed."""
     remaining = []
     for negated, threads in obligations:

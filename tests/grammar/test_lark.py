@@ -1,10 +1,12 @@
 from itertools import product
+from random import Random
 
 import lark
 import pytest
 
 from structgen import Grammar, GrammarError
 from structgen.errors import LimitError
+from tests.regular.generators import random_pattern
 
 SAME_AS_LARK = {
     "left recursion": ('start: start "+" term | term\nterm: term "*" "1" | "1"', "1+*"),
@@ -19,6 +21,13 @@ SAME_AS_LARK = {
     "shaping marks": ('?start: _one -> alias\n  | two\n_one.2: "a" two\n!two: "b" | _C\n_C: "c"', "abc"),
     "names that collide": ('start: root a_b A_B\nroot: "a"\na_b: "b"+\nA_B: "c"', "abc"),
     "numbers": ("start: SIGNED_NUMBER\n%import common.SIGNED_NUMBER", "-1.e"),
+    "lazy beside greedy": ("start: V\nV: ESCAPED_STRING | INT\n%import common (ESCAPED_STRING, INT)", '"1\\'),
+    "greedy after lazy": ("start: /<.*?>a+/", "<>a"),
+    "the first alternative wins": ('start: /a|ab|b+/ "c"?', "abc"),
+    "word boundaries that always hold": ('start: (/\\ba+\\b/ ("," | ";"))+\n%ignore " "', "a,; "),
+    "a look-ahead that the rule settles": ('start: /a+(?=b)/ "b" | /a(?!b)/ "b" "c"', "abc"),
+    "a comment ends with its line": ('start: "a" "b"\n%ignore /#[^\\n]*/\n%ignore /\\s+/', "ab#\n"),
+    "a comment that a terminal ends": ('start: ("a" /\\n/)+\n%ignore /#[^\\n]*| /', "a# \n"),
 }
 
 
@@ -40,6 +49,39 @@ def test_the_language_is_larks(name):
     grammar = Grammar.from_lark(source)
     assert list(filter(grammar.matches, texts)) == expected
     assert list(filter(Grammar.from_gbnf(grammar.gbnf).matches, texts)) == expected
+
+
+def check_random_terminals(seed):
+    """Whether the grammar could be compared with Lark's parser."""
+    rng = Random(seed)
+
+    def terminal():
+        source = random_pattern(rng, assertions=(), looks=("?=", "?!") * (rng.random() < 0.3), depth=3)
+        source = "".join(each + "?" * (each in "+}" and rng.random() < 0.3) for each in source)
+        return (
+            "/" + rng.choice(["", "", "", r"\b", "(?<!a)"]) + source + rng.choice(["", "", "", r"\b"]) + "/"
+        )
+
+    shape = rng.choice(["A", "A", "A B", 'A "-" B', '"-" A "-"', "(A | B)+"])
+    source = f"start: {shape}\nA: {terminal()}\nB: {terminal()}"
+    try:
+        parser = lark.Lark(source, lexer="dynamic_complete")
+    except lark.GrammarError:  # A terminal can be empty.
+        return False
+    texts = ["".join(letters) for length in range(5) for letters in product("ab-", repeat=length)]
+    expected = [text for text in texts if parses(parser, text)]
+    try:
+        found = list(filter(Grammar.from_lark(source).matches, texts))
+    except GrammarError as error:
+        if "look-around" in error.message:
+            return False
+        found = []
+    assert found == expected, source
+    return True
+
+
+def test_random_terminals_have_larks_tokens():
+    assert sum(map(check_random_terminals, range(80))) > 20
 
 
 def test_a_lazy_terminal_ends_as_early_as_it_can():
@@ -69,6 +111,13 @@ def test_windows_line_endings_and_a_byte_order_mark():
         ("start: X\n%import nowhere.X", None, "no library"),
         ("start: INDENT\n%declare INDENT", None, "only declared"),
         ("start: /(a+)\\1/", None, "cannot be used"),
+        (
+            'start: DROP /\\w+/\nDROP: /drop\\b/\n%ignore " "',
+            None,
+            "in DROP .* word boundary .* after the terminal",
+        ),
+        ('start: ("a" | "-") /(?<!a)b/', None, "look-around.* before the terminal"),
+        ("start: /[[:alpha:]]+/", None, "POSIX"),
         ("start: /(/", None, "cannot be used"),
         ('start: "a" ~ 3..2', 1, "m <= n"),
         ('start: "ab".."c"', None, "single characters"),

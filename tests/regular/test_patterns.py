@@ -1,10 +1,13 @@
 import random
 import re
+from typing import Annotated
 
 import pytest
 import regress
+from pydantic import Field
 from pydantic_core import SchemaValidator, core_schema
 
+import structgen
 from structgen import regular
 from structgen.gbnf.nodes import CharClass, Literal, Repeat, Sequence, complement_ranges
 from structgen.limits import Limits
@@ -67,7 +70,7 @@ SYMBOLS = [
 @pytest.mark.parametrize(
     "atom",
     r"""
-    . \s \S \w \d [^] [] [\b] \cA [\c_] \c \0 \1 \01 \8 \x41 \xZ \u00e9 \- \/ \_ \k ] } { \{d} a{,2}
+    . \s \S \w \d [^] [] [\b] \cA [\c_] \0 \1 \01 \x41 \u00e9 \- \/ \_ ] } { \{d} a{,}
     [\w-a] [a-\d] [--a] [a-] [\]] [^\W\d] [[] [&&~]
     """.split(),  # noqa: SIM905
 )
@@ -75,6 +78,54 @@ def test_annex_b_forms_agree_with_regress(atom):
     find = regress.Regex(f"^{atom}$").find
     language = regular.pattern(f"^{atom}$")
     assert [text for text in SYMBOLS if language.matches(text)] == [text for text in SYMBOLS if find(text)]
+
+
+@pytest.mark.parametrize(
+    ("foreign", "meant"),
+    [
+        (r"\Aa+\Z", "^a+$"),
+        (r"b|a\z", "b|a$"),
+        ("^a{,2}$", "^a{0,2}$"),
+        ("^[[:alpha:]-]+$", "^[A-Za-z-]+$"),
+        ("^[^[:^space:]b]", r"^[\t-\r ]"),
+        ("^[]a]$", r"^[\]a]$"),
+        ("^[^]a]$", r"^[^\]a]$"),
+        ("^a(?#once or more)+$", "^a+$"),
+    ],
+)
+def test_the_syntax_of_other_engines_keeps_its_meaning(foreign, meant):
+    assert regular.pattern(foreign).automaton().same_language(regular.pattern(meant).automaton())
+
+
+def test_a_posix_class_is_refused_where_re_would_read_letters():
+    with pytest.raises(regular.PosixClassError, match=r"write \[A-Za-z\]"):
+        regular.pattern("[[:alpha:]]", dialect="python")
+    with pytest.raises(structgen.SchemaError, match="inside a class"):
+        structgen.compile(Annotated[str, Field(pattern="^[:alpha:]+$")])
+
+
+PIECES = r"""
+    a b A - . ^ $ | ( ) (?: (?= (?! (?<= (?<! (?i: (?s: (?-i: (?#x) [ [^ ] * + ? { } , 1 2 {,2} {2} {1,}
+    \A \Z \b \B \w \W \s \n \- \] \0 \141 \x61 #
+    """.split()  # noqa: SIM905
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(("flags", "count"), [("", 400), ("(?x)", 200), ("(?im)", 200)])
+def test_any_syntax_that_re_takes_means_the_same(flags, count):
+    rng = random.Random(flags)
+    texts = [*rng.sample(TEXTS, 40), *SYMBOLS, "", "a{", "a{}", "a,", "a]", "aa", "ab", "a\n", "a#"]
+    compared = 0
+    for _ in range(count):
+        source = flags + "".join(rng.choices([*PIECES, " ", "\n"], k=rng.randint(1, 6)))
+        try:
+            expected = re.compile(source).search
+            language = regular.pattern(source, dialect="python")
+        except (re.error, regular.IrregularError):
+            continue
+        compared += 1
+        assert list(filter(language.matches, texts)) == list(filter(expected, texts)), source
+    assert compared > count / 5
 
 
 @pytest.mark.parametrize(
@@ -111,7 +162,19 @@ def test_rust_forms_agree_with_pydantic(atom):
 
 @pytest.mark.parametrize(
     "atom",
-    [r"\w", r"\d", r"\s", "[]a]", "a{,2}", "(?i:k)", "(?i:[^s])", r"(?a:\w)", r"\N{DIGIT NINE}", "(?#x)a"],
+    [
+        r"\w",
+        r"\d",
+        r"\s",
+        "[]a]",
+        "a{,2}",
+        "(?i:k)",
+        "(?i:[^s])",
+        r"(?a:\w)",
+        r"\N{DIGIT NINE}",
+        "(?#x)a",
+        "{d(?#x)?}",
+    ],
 )
 def test_python_forms_agree_with_re(atom):
     language = regular.pattern(atom, dialect="python", search=False)
@@ -131,6 +194,16 @@ def test_python_forms_agree_with_re(atom):
         ("a\\", 2, "ends in a backslash"),
         (r"\p{Nope}", 1, "no Unicode property"),
         ("(?~a)", 1, "kind of group"),
+        *(
+            (f"a\\{escape}", 2, "not a known escape")
+            for escape in ("h", "Qa", "x{41}", "pL", "U0001F600", "c", "8")
+        ),
+        (r"[\A]", 2, "not a known escape"),
+        ("a{1, 3}", 2, "cannot have spaces"),
+        ("^[:digit:]+", 2, r"inside a class; write \[0-9\]"),
+        ("[[:letter:]]", 2, "POSIX classes are alnum"),
+        ("[a-z&&[^k]]", 5, "intersected or subtracted"),
+        ("[a-z-[k]]", 5, "intersected or subtracted"),
     ],
 )
 def test_a_malformed_pattern_names_its_column(source, column, words):

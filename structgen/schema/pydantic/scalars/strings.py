@@ -7,10 +7,11 @@ from functools import lru_cache
 from typing import Any
 
 from structgen import regular
+from structgen.errors import SchemaError
 from structgen.schema import formats
 from structgen.schema.markers import VERBATIM
 from structgen.schema.pydantic.place import Node, Place
-from structgen.schema.shapes import STRING, Shape, String
+from structgen.schema.shapes import STRING, Shape, String, child_pointer
 
 _FLAGS = {"i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE, "a": re.ASCII}
 
@@ -42,6 +43,8 @@ def read_str(node: Node, place: Place) -> Shape:
         source, reading = _source_of(node, place)
         try:
             language = language.intersect(regular.pattern(source, **reading), limits)
+        except regular.PosixClassError as error:
+            raise SchemaError(error.message, pointer=child_pointer(*place.origin("pattern"))) from None
         except (regular.InexactError, regular.PatternError) as error:
             losses.append(place.origin("pattern").loss(error.message))
             language = regular.superset(source, **reading) if language is regular.ANY else language
