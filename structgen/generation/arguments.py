@@ -71,7 +71,9 @@ class Call:
         self._model = given.get("model")
         self._source: str | None = given.get("source")
         self._images = tuple(map(read_image, as_list("images", given.get("images", ()))))
-        given["examples"] = _examples(self.grammar, given.get("examples", ()))
+        examples = as_list("examples", given.get("examples", ()))
+        given["examples"] = _examples(self.grammar, examples)
+        given["example_values"] = tuple(value for _, value in examples)
         if shorthand := {name: given[name] for name in _SHORTHAND if name in given}:
             if "sampler" in given:
                 raise OptionError(f"give either sampler or {', '.join(shorthand)}, not both")
@@ -136,9 +138,9 @@ def _identity(target: Any) -> Hashable | None:
     return identity
 
 
-def _examples(grammar: Grammar, examples: Any) -> tuple[tuple[str, str], ...]:
+def _examples(grammar: Grammar, examples: list[Any]) -> tuple[tuple[str, str], ...]:
     pairs = []
-    for index, example in enumerate(as_list("examples", examples)):
+    for index, example in enumerate(examples):
         match example:
             case (str(text), value):
                 pairs.append((text, _answer_text(grammar, value, index)))

@@ -38,6 +38,8 @@ class Options:
     system: str | None = None
     examples: tuple[tuple[str, str], ...] = ()
     """Pairs of an input and the text of its answer."""
+    example_values: tuple[Any, ...] = field(default=(), compare=False, repr=False)
+    """Those answers as they were given, by which a recording knows them."""
     max_tokens: int = 1024
     on_limit: Literal["close", "raise"] = "close"
     end_loops: bool = True

@@ -51,13 +51,18 @@ class Shares:
 
         return cls(workers or len(nodes), share("CPU"), share("GPU"))
 
-    @property
-    def threads(self) -> int:
-        return max(1, int(self.cpus))
+    def threads(self, node_cpus: float, physical_cores: int) -> int:
+        """Its share of a node's physical cores. Ray counts logical ones, on which threads only contend."""
+        return max(1, int(self.cpus * min(1, physical_cores / max(1, node_cpus))))
 
 
 def node_resources(ray: Any) -> list[Mapping[str, float]]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def own_node_cpus(ray: Any) -> float:
+    own = ray.get_runtime_context().get_node_id()
+    return float(next(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["NodeID"] == own))
 
 
 @contextmanager

@@ -101,7 +101,8 @@ def extract(
             "options": task.options_digest(),
             "form of the output": form,
         }
-        run, unread = Run(fingerprint, encoder.preamble, source), iter(source)
+        earlier = {"schema": task.recipe.digest(exact=True), "options": task.options_digest(exact=True)}
+        run, unread = Run(fingerprint, encoder.preamble, source, earlier), iter(source)
         writer = _Writer(encoder, Summary(total), progress)
 
         def outcomes_of(records: Iterable[Record]) -> Iterator[Outcome]:

@@ -21,7 +21,7 @@ from typing import Any
 
 from structgen.errors import ModelError, OptionError, StructgenError
 from structgen.limits import DEFAULT_LIMITS, Limits
-from structgen.pipeline.cluster import Shares, connection, import_ray, node_resources
+from structgen.pipeline.cluster import Shares, connection, import_ray, node_resources, own_node_cpus
 from structgen.pipeline.inputs.records import Layout, Record, Row, has_name
 from structgen.pipeline.outcomes import Outcome
 from structgen.pipeline.task import Engine, Task
@@ -57,7 +57,7 @@ def extract_dataset(
     layout = Layout(field=field, image_field=image_field, limits=limits or DEFAULT_LIMITS)
     return dataset.map_batches(
         Stage,
-        fn_constructor_args=(_shipped(ray, task), shares.threads, layout, details),
+        fn_constructor_args=(_shipped(ray, task), shares, layout, details),
         batch_format="pyarrow",
         batch_size=_BATCH,
         compute=ray.data.ActorPoolStrategy(size=shares.workers),
@@ -70,14 +70,19 @@ def extract_dataset(
 class Worker:
     """Loads its model on first use, so that a failure reaches the caller as the error that it is."""
 
-    def __init__(self, task: bytes, threads: int) -> None:
-        self._task, self._threads = task, threads
+    def __init__(self, task: bytes, shares: Shares) -> None:
+        self._task, self._shares = task, shares
         self._stack = ExitStack()
 
     @cached_property
     def _engine(self) -> Engine:
         task: Task = import_ray().cloudpickle.loads(self._task)
         return self._stack.enter_context(task.started(threads=self._threads))
+
+    def _threads(self) -> int:
+        from structgen.llama.hardware import usable_cores  # It loads llama.cpp.
+
+        return self._shares.threads(own_node_cpus(import_ray()), usable_cores())
 
     def model_digest(self) -> str:
         return self._engine.model_digest()
@@ -87,8 +92,8 @@ class Worker:
 
 
 class Stage(Worker):
-    def __init__(self, task: bytes, threads: int, layout: Layout, details: bool) -> None:
-        super().__init__(task, threads)
+    def __init__(self, task: bytes, shares: Shares, layout: Layout, details: bool) -> None:
+        super().__init__(task, shares)
         self._layout, self._details = layout, details
 
     def __call__(self, table: Any) -> Any:
@@ -161,7 +166,7 @@ def pool(task: Task, workers: int | None) -> Iterator[Pool]:
             num_cpus=shares.cpus, num_gpus=shares.gpus, max_restarts=-1, max_task_retries=_RESTARTS
         )(Worker)
         shipped = _shipped(ray, task)
-        actors = [remote.remote(shipped, shares.threads) for _ in range(shares.workers)]
+        actors = [remote.remote(shipped, shares) for _ in range(shares.workers)]
         for actor in actors:
             stack.callback(ray.kill, actor)
         yield Pool(ray, actors)

@@ -9,7 +9,7 @@ import json
 import os
 import warnings
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +24,7 @@ from structgen.generation.request import Prompt, target_of
 from structgen.generation.result import Result
 from structgen.grammar import Grammar
 from structgen.limits import DEFAULT_LIMITS, Limits
-from structgen.pipeline.fingerprints import digest, file_digest
+from structgen.pipeline.fingerprints import as_given, digest, essential_schema, file_digest
 from structgen.pipeline.inputs.frames import is_frame
 from structgen.pipeline.inputs.records import Layout, Record
 from structgen.pipeline.labels import read_labels
@@ -60,12 +60,16 @@ class Recipe:
     def dump(self, value: Any) -> Any:
         return self._compiled.dump(value) if self._compiled else plain(value)
 
-    def digest(self) -> str:
-        """Of what the user gave, since a newer compiler may spell its grammar differently."""
+    def digest(self, *, exact: bool = False) -> str:
+        """Of what the user gave, since a newer compiler may spell its grammar differently.
+
+        The first release took it of the `exact` schema, with its defaults.
+        """
+        schema = self.schema if exact else essential_schema(self.schema)
         layout = [self._keywords.get("whitespace"), bool(self._keywords.get("additional_properties"))]
         if getattr(self.grammar, "key_order", None) == "any":  # Version 1 has no entry for the default.
             layout.append("any key order")
-        return digest([json.dumps(self.schema), *layout] if self._compiled else self.grammar.written)
+        return digest([json.dumps(schema), *layout] if self._compiled else self.grammar.written)
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,15 +106,18 @@ class Task:
         Call(recipe.grammar, options)  # A wrong option must cost neither a download nor an output.
         return cls(recipe, default_name() if model is None else model, load_options or {}, options)
 
-    def options_digest(self) -> str:
-        """Of the options that bear on the values."""
-        return digest({name: value for name, value in self.options.items() if name != "masks"})
+    def options_digest(self, *, exact: bool = False) -> str:
+        """Of the options that bear on the values. The first release took it of the `exact` examples."""
+        options = {name: value for name, value in self.options.items() if name != "masks"}
+        if not exact:
+            options = {name: as_given(value) for name, value in options.items() if value is not None}
+        return digest(options)
 
     @contextmanager
-    def started(self, threads: int | None = None) -> Iterator[Engine]:
+    def started(self, threads: Callable[[], int] | None = None) -> Iterator[Engine]:
         """A model that needs parameters of its own is loaded for this run, and closed after it."""
         is_local_name = isinstance(self.model, str | os.PathLike) and not is_url(self.model)
-        parameters = {**({"n_threads": threads} if threads and is_local_name else {}), **self.load_options}
+        parameters = {**({"n_threads": threads()} if threads and is_local_name else {}), **self.load_options}
         with ExitStack() as stack:
             if parameters:
                 model = stack.enter_context(structgen.load(self.model, **parameters))

@@ -2,6 +2,9 @@
 
 It holds what the user gave and nothing that structgen derives, such as the wording of the prompt or the
 grammar of a schema. Options at their defaults are left out, so a new option breaks no recording.
+
+`exact_key` is the key of the first release, under which its recordings are still found. `essential_key`
+leaves out what varies between two runs of the same test.
 """
 
 from __future__ import annotations
@@ -23,12 +26,12 @@ from structgen.compiler import CompiledGrammar
 from structgen.generation.conversation import Message, user_text
 from structgen.generation.loading import is_url
 from structgen.generation.request import Options, Request
-from structgen.pipeline.fingerprints import changed_fields
+from structgen.pipeline.fingerprints import as_given, changed_fields, essential_schema
 
 Key: TypeAlias = dict[str, Any]
 
 _DEFAULTS = Options()
-_SAME_ANSWER = {"masks"}
+_SAME_ANSWER = {"masks", "example_values"}
 _OTHER_ANSWER = ("adapters", "max_image_tokens", "mmproj")
 """The parameters of `load` that make another model. The rest may differ between machines, or be secret."""
 _LONGEST_SLUG = 48
@@ -41,7 +44,7 @@ def model_key(name: str, parameters: Mapping[str, Any], root: Path) -> Key:
     return {"model": name, **given}
 
 
-def request_key(request: Request, root: Path) -> Key:
+def exact_key(request: Request, root: Path) -> Key:
     key: Key = {}
     match request.messages:
         case [Message("user", text)]:
@@ -58,6 +61,24 @@ def request_key(request: Request, root: Path) -> Key:
     else:
         key["schema"] = request.target.json_schema
     return key
+
+
+def essential_key(key: Key, request: Request | None, root: Path) -> Key:
+    """Of an exact key. Without its request, as for a stored one, the examples stay as they are."""
+    options = dict(key.get("options", {}))
+    if request is not None and request.options.example_values and request.target is not None:
+        pairs = zip(options["examples"], request.options.example_values, strict=True)
+        options["examples"] = [example | {"value": _data(as_given(value), root)} for example, value in pairs]
+    return (
+        key | {"options": options} | ({"schema": essential_schema(key["schema"])} if "schema" in key else {})
+    )
+
+
+def without_context(key: Key) -> Key:
+    """A model sees nothing of `validation_context` until a validator rejects its answer."""
+    return key | {
+        "options": {name: value for name, value in key["options"].items() if name != "validation_context"}
+    }
 
 
 def file_name(key: Key) -> str:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from structgen.errors import StructgenError
+from structgen.errors import StructgenError, ValidationError
 from structgen.generation.loading import load_directly
 from structgen.generation.model import FinishedJob, Job, LanguageModel
 from structgen.generation.request import Request
@@ -17,7 +18,7 @@ from structgen.generation.result import Result
 from structgen.sampling import Greedy
 from structgen.testing import recordings
 from structgen.testing.fake import stand_ins
-from structgen.testing.keys import Key, file_name, model_key, request_key
+from structgen.testing.keys import Key, essential_key, exact_key, file_name, model_key, without_context
 from structgen.testing.nearest import explain_miss
 from structgen.testing.recordings import RecordingError
 from structgen.testing.texts import UnfoldingJob
@@ -46,24 +47,45 @@ class Recorder:
         self._draws.clear()
 
     def start(self, model: _RecordedModel, request: Request) -> Job:
-        key = self._numbered(model.key | request_key(request, self.root), request)
-        path = self.folder / file_name(key)
-        if path.name in self.recorded or (self.mode != "all" and path.is_file()):
+        exact = model.key | exact_key(request, self.root)
+        key = essential_key(exact, request, self.root)
+        draw = self._draw(key, request)
+        exact, key = draw | exact, draw | key
+        path, shared = self._find(exact, key), self.folder / file_name(without_context(key))
+        if self._is_usable(path):
             self.replayed.add(path.name)
             return UnfoldingJob(self._replay(path, request))
+        if self._is_usable(shared) and not isinstance(
+            (result := self._replay(shared, request)).error, ValidationError
+        ):
+            self.replayed.add(shared.name)
+            return UnfoldingJob(result)
         if self.mode == "none":
             miss = RecordingError(
                 f"this call has no recording in {self.folder}; run pytest with --structgen-record=once "
                 f"where the model is at hand, and commit the new files.\n{explain_miss(key, self._calls)}"
             )
             return FinishedJob(self._fault(miss))
-        return _RecordingJob(self, key, model.real(), request)
+        return _RecordingJob(partial(self._keep, key, path, request), model.real(), request)
 
-    def keep(self, key: Key, request: Request, result: Result[Any]) -> Result[Any]:
+    def _find(self, exact: Key, key: Key) -> Path:
+        """The call's recording, under whichever name it was made, or else where it would be."""
+        for path in (self.folder / file_name(exact), new := self.folder / file_name(key)):
+            if path.is_file():
+                return path
+        return self._stored.get(file_name(essential_key(exact, None, self.root)), new)
+
+    def _is_usable(self, path: Path) -> bool:
+        return path.name in self.recorded or (self.mode != "all" and path.is_file())
+
+    def _keep(self, key: Key, path: Path, request: Request, result: Result[Any]) -> Result[Any]:
         """The result as it will be replayed, so that a test that passes now also passes then."""
+        shared = self.folder / file_name(without_context(key))
+        is_first_answer = result.error is None and not result.usage.retries
+        if is_first_answer and not (path.is_file() or self._is_usable(shared)):
+            key, path = without_context(key), shared
         if (recording := recordings.record(key, request, result)) is None:
             return result
-        path = self.folder / file_name(key)
         try:
             recordings.write(path, recording)
         except RecordingError as error:
@@ -81,18 +103,28 @@ class Recorder:
         self.faults.append(error)
         return Result.failure(error)
 
-    def _numbered(self, key: Key, request: Request) -> Key:
+    def _draw(self, key: Key, request: Request) -> Key:
         """A call that samples with no seed is a new draw each time that a test repeats it."""
         sampler = request.options.sampler
         if request.options.seed is not None or sampler.is_greedy or isinstance(sampler.selector, Greedy):
-            return key
+            return {}
         with self._lock:
-            self._draws[name := file_name(key)] += 1
-            return {"draw": self._draws[name], **key}
+            self._draws[name := file_name(without_context(key))] += 1
+            return {"draw": self._draws[name]}
 
     @cached_property
     def _calls(self) -> dict[str, Key]:
-        return {path.name: recording["call"] for path, recording in recordings.read_all(self.folder)}
+        """The essential key of each file. One that was edited out of shape has none."""
+        calls = {}
+        for path, recording in recordings.read_all(self.folder):
+            with suppress(AttributeError, LookupError, TypeError, ValueError):
+                file_name(call := essential_key(recording["call"], None, self.root))
+                calls[path.name] = call
+        return calls
+
+    @cached_property
+    def _stored(self) -> dict[str, Path]:
+        return {file_name(call): self.folder / name for name, call in self._calls.items()}
 
 
 class _RecordedModel(LanguageModel):
@@ -132,8 +164,10 @@ class _RecordedModel(LanguageModel):
 
 
 class _RecordingJob(Job):
-    def __init__(self, recorder: Recorder, key: Key, model: LanguageModel, request: Request) -> None:
-        self._recorder, self._key, self._request = recorder, key, request
+    def __init__(
+        self, keep: Callable[[Result[Any]], Result[Any]], model: LanguageModel, request: Request
+    ) -> None:
+        self._keep = keep
         self._lock = threading.Lock()
         try:
             self._job = model.start(request)
@@ -148,7 +182,7 @@ class _RecordingJob(Job):
         self._job.advance()
         with self._lock:
             if self.result is None and (result := self._job.result) is not None:
-                self.result = self._recorder.keep(self._key, self._request, result)
+                self.result = self._keep(result)
 
     def cancel(self) -> None:
         self._job.cancel()

@@ -158,14 +158,23 @@ def _field_data(field: Field) -> dict[str, Any]:
     data: dict[str, Any] = {}
     if field.confidence is not None:
         data["confidence"] = round(float(field.confidence), 3)
-    if field.alternatives:
-        data["alternatives"] = {
-            json.dumps(value, ensure_ascii=False): round(float(probability), 3)
-            for value, probability in field.alternatives
-        }
+    if field.raw_probability is not None:
+        data["raw_probability"] = _rounded(field.raw_probability)
+    options = {json.dumps(each.value, ensure_ascii=False): each for each in field.alternatives}
+    if options:
+        data["alternatives"] = {text: round(float(each.probability), 3) for text, each in options.items()}
+    if raw := {
+        text: each.raw_probability for text, each in options.items() if each.raw_probability is not None
+    }:
+        data["raw_probabilities"] = {text: _rounded(probability) for text, probability in raw.items()}
     if field.span is not None:
         data["start"] = field.span[0]
     return data
+
+
+def _rounded(probability: float) -> float:
+    """To three digits, however small it is."""
+    return float(f"{probability:.3g}")
 
 
 def _outcome(recording: Recording, request: Request) -> Reply | StructgenError:
@@ -201,11 +210,13 @@ def _outcome(recording: Recording, request: Request) -> Reply | StructgenError:
 
 
 def _field(data: dict[str, Any], value: Any, source: str) -> Field:
+    raw = data.get("raw_probabilities", {})
     alternatives = (
-        Alternative(json.loads(text), share) for text, share in data.get("alternatives", {}).items()
+        Alternative(json.loads(text), share, raw.get(text))
+        for text, share in data.get("alternatives", {}).items()
     )
     confidence = check_number("a confidence", data["confidence"], 0, 1) if "confidence" in data else None
-    field = Field(confidence, tuple(alternatives))
+    field = Field(confidence, tuple(alternatives), raw_probability=data.get("raw_probability"))
     # A span is taken on trust, so the span of a value that was edited has to be searched for again.
     if "start" in data and value and isinstance(value, str) and source.startswith(value, data["start"]):
         return replace(field, span=(data["start"], data["start"] + len(value)))

@@ -217,6 +217,14 @@ class TestResuming:
             run(**{"records": people(5), "output": output, "resume": True, **change})
         assert read_lines(output) == expected_lines(2)
 
+    def test_a_default_that_is_new_in_each_process_is_no_change(self, output):
+        def job(now):
+            target = pydantic.create_model("Person", name=str, age=int, seen=(int, now))
+            return {"target": target, "examples": [("Bo is 3", target(name="Bo", age=3))]}
+
+        interrupt(people(5), output, **job(1))
+        assert run(people(5), output, resume=True, system=None, **job(2)).resumed == 2
+
     def test_another_model_is_refused(self, output):
         interrupt(people(5), output)
         with pytest.raises(InputError, match="the model changed"):

@@ -95,3 +95,11 @@ def test_the_command_sends_a_class_to_a_real_model(ray, tmp_path, model_path, mo
 )
 def test_every_worker_gets_a_share_that_fits(nodes, workers, shares):
     assert Shares.of(nodes, workers) == shares
+
+
+@pytest.mark.parametrize(
+    ("cpus", "physical", "logical", "threads"),
+    [(16, 8, 16, 8), (4, 8, 16, 2), (4, 8, 8, 4), (0.5, 2, 4, 1), (4, 32, 4, 4)],
+)
+def test_a_worker_has_a_thread_for_each_physical_core_of_its_share(cpus, physical, logical, threads):
+    assert Shares(1, cpus, 0).threads(logical, physical) == threads

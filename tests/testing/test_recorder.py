@@ -1,12 +1,15 @@
 import asyncio
 import json
+import uuid
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
+from typing import Annotated, Literal
 
 import PIL.Image
+import pydantic
 import pytest
-from pydantic import BaseModel, create_model, field_validator
+from pydantic import AfterValidator, BaseModel, create_model, field_validator
 
 import structgen
 from structgen import Grammar, complete, generate
@@ -14,7 +17,7 @@ from structgen.errors import BudgetError, ModelError, TruncationError, Validatio
 from structgen.generation.loading import intercept
 from structgen.generation.result import Alternative, Field, Reply, Usage
 from structgen.sampling import LogitBias, Sampler, Softmax, TopK
-from structgen.testing import FakeModel, recorder
+from structgen.testing import FakeModel, keys, recorder, recordings
 from structgen.testing.recordings import RecordingError
 from tests.testing.targets import ADA, TEXT, Person
 
@@ -152,7 +155,6 @@ def test_sampling_with_no_seed_records_each_draw(bench):
         ({"source": "Ada Lovelace"}, ["/source", "(absent)", '"Ada Lovelace"']),
         ({"key_order": "any"}, ["/options/key_order", "(absent)", '"any"']),
         ({"whitespace": "compact"}, ["/options/whitespace", "(absent)", '"compact"']),
-        ({"validation_context": {"on": date(2020, 1, 2)}}, ["validation_context", "(absent)", "2020-01-02"]),
         ({"images": [PIL.Image.new("RGB", (3, 2))]}, ["/images", "(absent)", "3x2"]),
         ({"sampler": Sampler([TopK(2)], Softmax()), "seed": 1}, ["/options/sampler", "(absent)", '{"k": 2}']),
         (
@@ -192,16 +194,85 @@ def test_the_order_of_keywords_does_not_matter(bench):
         assert generate({"minimum": 1, "type": "integer"}, "n") == 3
 
 
+def stamped(day, colours):
+    """A class as one import of a module makes it, and another import makes it otherwise."""
+    fields = {"day": (int, day), "colour": Literal[tuple(colours)], "default": (bool, True)}
+    return create_model("Note", id=(uuid.UUID, pydantic.Field(default_factory=uuid.uuid4)), **fields)
+
+
+def test_defaults_and_the_order_of_sets_do_not_matter(bench):
+    def call(target, colour="r"):
+        return generate(target, "n", examples=[("a", target(colour=colour))])
+
+    with bench.run("once", [{"colour": "g"}]):
+        call(stamped(1, "rgb"))
+    with bench.run("none"):
+        assert call(stamped(2, "bgr")).day == 2
+        for changed in (lambda: call(stamped(1, "rg")), lambda: call(stamped(1, "rgb"), "b")):
+            with pytest.raises(RecordingError):
+                changed()
+
+
+def test_a_property_called_default_matters(bench):
+    with bench.run("once"):
+        generate({"properties": {"default": {"type": "integer"}}}, "n")
+    with bench.run("none"), pytest.raises(RecordingError, match="/schema/properties/default/type"):
+        generate({"properties": {"default": {"type": "string"}}}, "n")
+
+
+@pytest.mark.parametrize("default", [1, 2])
+def test_a_recording_that_holds_a_default_is_found_and_replaced_in_place(bench, default):
+    call = {"model": MODEL, "prompt": "n", "options": {}, "schema": {"type": "integer", "default": 1}}
+    stored = {"format": "structgen-recording", "version": 1, "reply": {"value": 7}, "call": call}
+    recordings.write(path := bench.folder / keys.file_name(call), stored)
+    for mode, answer in (("none", 7), ("all", 8), ("none", 8)):
+        with bench.run(mode, [8]):
+            assert generate({"type": "integer", "default": default}, "n") == answer
+    assert list(bench.folder.iterdir()) == [path]
+
+
+def test_the_context_matters_only_where_it_rejects_an_answer(bench):
+    def allowed(number, info):
+        assert number >= info.context["least"]
+        return number
+
+    def call(least, day):
+        context = {"least": least, "today": date(2020, 1, day)}
+        return generate(Annotated[int, AfterValidator(allowed)], "n", validation_context=context)
+
+    with bench.run("once", [3, 3, 9]):
+        assert [call(1, day=1), call(5, day=1)] == [3, 9]
+    with bench.run("none"):
+        assert [call(2, day=2), call(5, day=1)] == [3, 9]
+        with pytest.raises(RecordingError, match="validation_context/least"):
+            call(6, day=1)
+
+
+def test_raw_probabilities_are_kept(bench):
+    field = Field(
+        0.9, (Alternative(True, 0.9, 0.0009123), Alternative(False, 0.1)), raw_probability=0.0009123
+    )
+    for mode in ("once", "none"):
+        with bench.run(mode, [Reply("true", fields={"": field})]):
+            replayed = complete(bool, "n").fields[""]
+        assert [each.raw_probability for each in (replayed, *replayed.alternatives)] == [
+            0.000912,
+            0.000912,
+            None,
+        ]
+
+
 def test_keys_hold_no_address_secret_or_place_of_the_checkout(bench):
     def stage(ids, logits, tokens):
         return logits
 
     sampler = Sampler([LogitBias({3: float("-inf")}), stage])
+    never = Annotated[int, AfterValidator(lambda _: 1 / 0)]
     context = {"client": object(), "kinds": set("abcdef"), "ada": Person(**ADA)}
-    with bench.run("once"):
-        generate(
-            int, "a", model=bench.root / "models" / "m.gguf", sampler=sampler, validation_context=context
-        )
+    options = {"sampler": sampler, "validation_context": context}
+    with bench.run("once", lambda _: 1):
+        with pytest.raises(ValidationError):
+            generate(never, "a", model=bench.root / "models" / "m.gguf", **options)
         generate(int, "b", model=structgen.load("http://me:s3same@127.0.0.1:1", api_key="s3same"))
         generate(int, "c", model=structgen.load(MODEL, adapters={bench.root / "lora.gguf": 0.5}))
     texts = [path.read_text() for path in sorted(bench.folder.iterdir())]

@@ -59,6 +59,8 @@ class Run:
     fingerprint: Mapping[str, str | None]
     preamble: bytes
     source: Source
+    earlier: Mapping[str, str]
+    """Parts of the fingerprint as the first release made them, which are accepted too."""
 
 
 class Entry(NamedTuple):
@@ -91,9 +93,8 @@ class Journal:
                 f"resume it with the structgen that began it, or {START_AGAIN}"
             )
         # A piped input has no fingerprint; its records are still checked one by one.
-        return [
-            name for name, mark in run.fingerprint.items() if mark and before.get(name) not in (mark, None)
-        ]
+        marks = {name: (mark, run.earlier.get(name), None) for name, mark in run.fingerprint.items() if mark}
+        return [name for name, accepted in marks.items() if before.get(name) not in accepted]
 
     def entries(self, preamble: bytes) -> Iterator[Entry]:
         """The finished records. `begin` keeps those that the last reading gave."""
