@@ -1,6 +1,6 @@
 """How `extract` scales with the number of records, and how fast `structgen compile` starts.
 
-    python benchmarks/pipeline.py [--records 10000] [--only scaling|start-up]
+    python benchmarks/pipeline.py [--records 10000] [--only scaling|start-up] [--format csv]
 
 Every figure is of a whole process, and is judged as a ratio within one run.
 """
@@ -36,6 +36,21 @@ from structgen.testing import FakeModel
 summary = extract(Path("schema.json"), sys.argv[1], sys.argv[2], model=FakeModel())
 assert (summary.records, summary.failed) == (int(sys.argv[3]), 0), summary
 """
+WRITE = """
+import sys
+import pandas
+
+frame = pandas.DataFrame({"id": range(int(sys.argv[2]))})
+frame["input"] = [f"Person {number} is a writer of 40. " * 10 for number in frame["id"]]
+match sys.argv[1].rpartition(".")[2]:
+    case "jsonl":
+        frame.to_json(sys.argv[1], orient="records", lines=True)
+    case "csv":
+        frame.to_csv(sys.argv[1], index=False)
+    case "parquet":
+        frame.to_parquet(sys.argv[1], compression=None)
+"""
+FORMATS = ["jsonl", "csv", "parquet"]
 
 
 class Cost(NamedTuple):
@@ -70,16 +85,17 @@ def report(costs: dict[str, Cost], target: str) -> None:
     print(f"target: {target}\n")
 
 
-def scaling(folder: Path, records: int) -> None:
+def scaling(folder: Path, records: int, suffix: str) -> None:
+    """The input and the output are both in this format."""
+
     def extract(count: int) -> Cost:
-        with (folder / "records.jsonl").open("w", encoding="utf-8") as file:
-            for number in range(count):
-                print(json.dumps({"id": number, "input": f"Person {number} is a writer of 40."}), file=file)
+        # In another process, since a child's peak memory is at least what its parent has.
+        measure(folder, "-c", WRITE, f"records.{suffix}", str(count))
         with tempfile.TemporaryDirectory(dir=folder) as output:
-            return measure(folder, "-c", EXTRACT, "records.jsonl", f"{output}/out.jsonl", str(count))
+            return measure(folder, "-c", EXTRACT, f"records.{suffix}", f"{output}/out.{suffix}", str(count))
 
     extract(1)
-    costs = {f"extract, {count:,} records": extract(count) for count in (records, 10 * records)}
+    costs = {f"{suffix}, {count:,} records": extract(count) for count in (records, 10 * records)}
     report(costs, "at most 12 times the time, and the same memory")
 
 
@@ -104,6 +120,7 @@ def main() -> None:
         "--records", type=int, default=10_000, help="the smaller run; the other has 10 times more"
     )
     parser.add_argument("--only", choices=["scaling", "start-up"])
+    parser.add_argument("--format", choices=FORMATS, action="append", help="by default, each")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -111,7 +128,8 @@ def main() -> None:
         if arguments.only != "scaling":
             start_up(folder)
         if arguments.only != "start-up":
-            scaling(folder, arguments.records)
+            for suffix in arguments.format or FORMATS:
+                scaling(folder, arguments.records, suffix)
 
 
 if __name__ == "__main__":

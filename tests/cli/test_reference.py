@@ -17,7 +17,8 @@ OPENING = """\
 
 <!-- Generated from --help by `python -m tests.cli.test_reference`. -->
 
-Data goes to stdout, and all else to stderr. [Pipelines](pipelines.md) explains `extract` and `eval`.
+Data goes to stdout, and all else to stderr. [Pipelines](pipelines.md) explains `extract`, and
+[scoring](scoring.md) `eval`.
 """
 
 
