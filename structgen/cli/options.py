@@ -71,6 +71,10 @@ class GenerationFlags(NamedTuple):
     split: Annotated[
         bool, Option("--split", help="For a list target, read a text that exceeds the context in chunks.")
     ] = False
+    locale: Annotated[
+        str | None,
+        Option(metavar="NAME", help="How the text writes numbers and dates, such as de_DE or en_US."),
+    ] = None
     no_calibrate: Annotated[
         bool, Option("--no-calibrate", help="Decode greedily token by token, without weighing whole values.")
     ] = False

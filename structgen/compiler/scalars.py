@@ -58,7 +58,7 @@ class ScalarWriter:
                 texts[str(rational(value))] = None
             if not (isinstance(value, str) and syntax.has_surrogate(value)):
                 texts[syntax.literal(value)] = None
-        return _trie(sorted(texts) if len(texts) > _LONGEST_FLAT_CHOICE else list(texts), 0, 0)
+        return text_choice(list(texts))
 
     def number(self, shape: Number, name: str) -> Expression:
         language = self._numbers(shape)
@@ -173,6 +173,11 @@ def _is_any_hostname(shape: String) -> bool:
 def key_literal(key: str) -> Literal:
     text = syntax.literal(key)
     return Literal(text.encode("utf-8", "backslashreplace").decode() if syntax.has_surrogate(key) else text)
+
+
+def text_choice(texts: list[str]) -> Expression:
+    """Any one of these texts, which are distinct."""
+    return _trie(sorted(texts) if len(texts) > _LONGEST_FLAT_CHOICE else texts, 0, 0)
 
 
 def _trie(texts: list[str], start: int, depth: int) -> Expression:

@@ -13,6 +13,7 @@ from structgen.compiler import CompiledGrammar, KeyOrder, Whitespace, compile
 from structgen.errors import OptionError, StructgenError
 from structgen.generation.conversation import read_messages, user_text
 from structgen.generation.driver.chunks import check_splittable
+from structgen.generation.grounding.readings.conventions import conventions
 from structgen.generation.loading import resolve_model
 from structgen.generation.model import LanguageModel
 from structgen.generation.request import (
@@ -50,6 +51,7 @@ class Keywords(TypedDict, total=False):
     think: int | None
     split: bool
     calibrate: bool
+    locale: str | None
     sampler: Sampler | None
     temperature: float | None
     top_k: int | None
@@ -79,6 +81,7 @@ class Call:
                 raise OptionError(f"give either sampler or {', '.join(shorthand)}, not both")
             given["sampler"] = Sampler.from_shorthand(**shorthand)
         self.options = Options(**{f.name: given[f.name] for f in fields(Options) if f.name in given})
+        conventions(self.options.locale)  # An unknown locale is refused here.
         if self.options.split:
             check_splittable(self.grammar)
 

@@ -51,10 +51,13 @@ class Options:
     think: int = 0
     split: bool = False
     calibrate: bool = True
+    locale: str | None = None
 
     def __post_init__(self) -> None:
         if self.system is not None:
             check_kind("system", self.system, str)
+        if self.locale is not None:
+            check_kind("locale", self.locale, str)
         if self.seed is not None:
             check_integer("seed", self.seed, -(2**63), 2**64 - 1)
         check_integer("max_tokens", self.max_tokens, 1)

@@ -60,7 +60,7 @@ class Field:
     alternatives: tuple[Alternative, ...] = ()
     """For an enum, a boolean or a nullable: the values that were weighed, likeliest first."""
     span: tuple[int, int] | None = None
-    """For a verbatim string: `source[start:end]` is the value."""
+    """For a verbatim or grounded value: `source[start:end]` is where it stands."""
     raw_probability: float | None = field(default=None, kw_only=True)
     """What the model gave the value's text, before the grammar's mask and the policy's adjustments."""
 

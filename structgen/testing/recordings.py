@@ -25,7 +25,7 @@ from structgen.files import decode_text
 from structgen.generation.driver.validation import check_reply, leaves
 from structgen.generation.request import Request
 from structgen.generation.result import Alternative, Field, Reply, Result, Usage
-from structgen.llama.checks import check_number
+from structgen.llama.checks import check_integer, check_number
 from structgen.schema.target import parse_json
 from structgen.testing.keys import Key, from_lines, to_lines
 from structgen.testing.texts import lay_out
@@ -201,15 +201,12 @@ def _outcome(recording: Recording, request: Request) -> Reply | StructgenError:
         text,
         Usage(**data.get("usage", {})),
         tuple(data.get("truncated", ())),
-        {
-            name: _field(field, values.get(name), request.source)
-            for name, field in data.get("fields", {}).items()
-        },
+        {name: _field(field, values.get(name)) for name, field in data.get("fields", {}).items()},
         from_lines(data["reasoning"]) if "reasoning" in data else None,
     )
 
 
-def _field(data: dict[str, Any], value: Any, source: str) -> Field:
+def _field(data: dict[str, Any], value: Any) -> Field:
     raw = data.get("raw_probabilities", {})
     alternatives = (
         Alternative(json.loads(text), share, raw.get(text))
@@ -217,7 +214,7 @@ def _field(data: dict[str, Any], value: Any, source: str) -> Field:
     )
     confidence = check_number("a confidence", data["confidence"], 0, 1) if "confidence" in data else None
     field = Field(confidence, tuple(alternatives), raw_probability=data.get("raw_probability"))
-    # A span is taken on trust, so the span of a value that was edited has to be searched for again.
-    if "start" in data and value and isinstance(value, str) and source.startswith(value, data["start"]):
-        return replace(field, span=(data["start"], data["start"] + len(value)))
+    if "start" in data:  # Validation finds the end, and searches again for a value that was edited.
+        start = check_integer("a span's start", data["start"], 0)
+        return replace(field, span=(start, start + len(value) if isinstance(value, str) else start))
     return field

@@ -41,7 +41,7 @@ class Plan:
     @cached_property
     def grammar(self) -> Grammar:
         """The request's grammar, narrowed to its source. It is built on first use, as that takes time."""
-        return narrow(self.request.grammar, self.request.source)
+        return narrow(self.request.grammar, self.request.source, self.request.options.locale)
 
 
 class Attempt(ABC):

@@ -1,17 +1,21 @@
-"""The last word on a reply, whichever model wrote it: validation, and the spans of verbatim strings."""
+"""The last word on a reply, whichever model wrote it: validation, and where the source has its values."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from structgen.compiler import CompiledGrammar
+from structgen.compiler.field_table import Variant
 from structgen.errors import Problem
-from structgen.generation.grounding.spans import find_span
+from structgen.generation.grounding.placement import place
+from structgen.generation.grounding.spans import Span, spans_of
+from structgen.generation.grounding.values import identity, spelled_values
 from structgen.generation.request import Request
-from structgen.generation.result import Field, Reply, Result
+from structgen.generation.result import Alternative, Field, Reply, Result
+from structgen.schema.grounded import GroundedKind
 from structgen.schema.shapes import child_pointer
 from structgen.schema.target import invalid
 
@@ -26,23 +30,100 @@ def check_reply(request: Request, reply: Reply) -> Result[Any]:
         return Result.of(replace(reply, fields={"": Field(), **reply.fields}), text)
 
     value = grammar.target.validate(text, request.options.validation_context)
-    data = json.loads(text)
+    fields = {pointer: reply.fields.get(pointer, Field()) for pointer, _ in leaves(json.loads(text))}
+    located = _located(grammar, request, text, fields) if grammar.verbatim or grammar.grounded else {}
+    fields = {pointer: located.get(pointer) or replace(field, span=None) for pointer, field in fields.items()}
+    return Result.of(replace(reply, fields=fields), value)
+
+
+def _located(
+    grammar: CompiledGrammar, request: Request, text: str, fields: Mapping[str, Field]
+) -> dict[str, Field]:
+    """The fields that have to come from the source, each with its span.
+
+    A span that the reply brings along, as a recording's does, is kept if the value does start there.
+    """
+    source, data = request.source, json.loads(text)
     verbatim = grammar.target.verbatim_pointers(data) if grammar.verbatim else set()
-    fields, problems = {}, []
-    ends: dict[str, int] = {}
-    for pointer, leaf in leaves(data):
-        field = reply.fields.get(pointer, Field())
-        if pointer in verbatim and field.span is None:
-            # A text that is extracted again is taken for its next mention, if there is one.
-            span = find_span(request.source, leaf, ends.get(leaf, 0)) or find_span(request.source, leaf)
-            if span is None:
-                problems.append(Problem(pointer, f"{leaf!r} is not in the source; copy whole words exactly"))
-                continue
-            field, ends[leaf] = replace(field, span=span), span[1]
-        fields[pointer] = field
+    kinds = _grounded_kinds(grammar, data) if grammar.grounded else {}
+    spelled = spelled_values(grammar, source, request.options.locale)
+    # Numbers stay texts, as a float may not hold all of their digits.
+    texts = {at: str(leaf) for at, leaf in leaves(json.loads(text, parse_int=str, parse_float=str))}
+    mentions: dict[str, Sequence[Span]] = {}
+    problems = []
+    for pointer, leaf in texts.items():
+        known = fields[pointer].span
+        if pointer in verbatim:
+            is_known = known and source[slice(*known)] == leaf
+            found = [known] if known and is_known else spans_of(source).mentions(leaf)
+            message = f"{leaf!r} is not in the source; copy whole words exactly"
+        elif pointer in kinds:
+            found = [mention.span for mention in spelled.mentions(kinds[pointer], leaf)]
+            message = (
+                f"the source does not have the {kinds[pointer]} {leaf}; give one that it has, and add nothing"
+            )
+        else:
+            continue
+        mentions[pointer] = [span for span in found if known and span[0] == known[0]] or found
+        if not found:
+            problems.append(Problem(pointer, message))
     if problems:
         raise invalid(text, *problems)
-    return Result.of(replace(reply, fields=fields), value)
+
+    located = {}
+    for pointer, span in place(source, mentions, set(_items(data))).items():
+        located[pointer] = replace(fields[pointer], span=span)
+        if kind := kinds.get(pointer):
+            readings = dict(spelled.mentions(kind, texts[pointer]))[span]
+            located[pointer] = _with_readings(located[pointer], kind, texts[pointer], readings)
+    return located
+
+
+def _grounded_kinds(grammar: CompiledGrammar, data: Any) -> dict[str, GroundedKind]:
+    """With the values that fit no shape and that Pydantic takes even so, such as "7" for an integer."""
+    kinds = grammar.target.grounded_pointers(data)
+    for pointer, leaf in leaves(data):
+        if pointer not in kinds and isinstance(leaf, str | int | float):
+            variants = [variant for field in grammar.fields.at(pointer) for variant in field.variants]
+            kind = next((variant.grounded for variant in variants if variant.grounded), None)
+            if kind and not any(_holds(variant, leaf) for variant in variants if not variant.grounded):
+                kinds[pointer] = kind
+    return kinds
+
+
+def _holds(variant: Variant, leaf: str | float) -> bool:
+    if variant.options:
+        return any(option.value == leaf for option in variant.options)
+    return variant.kind in (("any", "string") if isinstance(leaf, str) else ("any", "integer", "number"))
+
+
+def _with_readings(field: Field, kind: GroundedKind, own: str, readings: Sequence[str]) -> Field:
+    """Readings that the model has not weighed share the value's probability: the source fits each alike."""
+    weighed = {identity(kind, str(each.value)): each for each in field.alternatives}
+    key = identity(kind, own)
+    rivals = [text for text in readings if identity(kind, text) not in (key, *weighed)]
+    if not rivals:
+        return field
+    values = [json.loads(text) if kind in ("integer", "number") else text for text in (own, *rivals)]
+    chosen = weighed.get(key, Alternative(values[0], 1.0))
+    share = chosen.probability / len(values)
+    alternatives = [
+        Alternative(chosen.value, share, chosen.raw_probability),
+        *(Alternative(value, share) for value in values[1:]),
+        *(each for each in field.alternatives if each is not chosen),
+    ]
+    return replace(field, alternatives=tuple(sorted(alternatives, key=lambda each: -each.probability)))
+
+
+def _items(data: Any) -> Iterator[str]:
+    """The pointers of the items of all lists."""
+    pending = [("", data)]
+    for pointer, data in pending:
+        if isinstance(data, dict | list):
+            members = data.items() if isinstance(data, dict) else enumerate(data)
+            inner = [(child_pointer(pointer, key), member) for key, member in members]
+            pending += inner
+            yield from (each for each, _ in inner if isinstance(data, list))
 
 
 def leaves(data: Any, pointer: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,69 +1,72 @@
-"""Where in a source a verbatim value may start and end: on word boundaries, and not on white space."""
+"""The spans of a source: runs of its words, written as they stand or with their line wraps undone."""
 
 from __future__ import annotations
 
-import re
-import unicodedata
+from bisect import bisect_right
+from functools import cached_property, lru_cache
+from itertools import pairwise
+from typing import TypeAlias
 
-_UNSPACED = re.compile(
-    "["
-    "\u0e00-\u0fff"  # Thai, Lao, Tibetan
-    "\u1000-\u109f\u1780-\u17ff\u1950-\u19df"  # Myanmar, Khmer, Tai
-    "\u1100-\u11ff\uac00-\ud7af"  # Hangul, whose particles are joined to their nouns
-    "\u2e80-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff"  # Han and kana
-    "]"
-)
-_JOINER = "\u200d"
+from structgen.generation.grounding.boundaries import joints, split_words
+
+Span: TypeAlias = tuple[int, int]
 
 
-def _extends(character: str) -> bool:
-    """Whether it belongs to the character before it, as an accent or a skin tone does."""
-    return (
-        unicodedata.category(character).startswith("M")
-        or character == _JOINER
-        or "\U0001f3fb" <= character <= "\U0001f3ff"
-    )
+class Spans:
+    """The words of one source. Get it from `spans_of`, so that one request cuts its source once."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.words = split_words(source)
+        self.texts = [source[word.start : word.end] for word in self.words]
+        self.joints = [("",), *(joints(source, one.end, other.start) for one, other in pairwise(self.words))]
+        """For each word, the ways to write the gap before it. The first is the source's own."""
+
+    def mentions(self, text: str) -> list[Span]:
+        """Every place where `text` stands; or if there is none, where it does once wraps are undone."""
+        starts, longest = self._starts
+        heads = (text[:size] for size in range(1, min(len(text), longest) + 1))
+        found = sorted(
+            span for head in heads for index in starts.get(head, ()) if (span := self._span(index, text))
+        )
+        return [(start, end) for start, end in found if self.source[start:end] == text] or found
+
+    def _span(self, index: int, text: str) -> Span | None:
+        start, read = self.words[index].start, len(self.texts[index])
+        while read < len(text):
+            if (index := index + 1) == len(self.words):
+                return None
+            steps = (joint + self.texts[index] for joint in self.joints[index])
+            if (step := next((step for step in steps if text.startswith(step, read)), None)) is None:
+                return None
+            read += len(step)
+        return (start, self.words[index].end) if self.words[index].may_end else None
+
+    @cached_property
+    def _starts(self) -> tuple[dict[str, list[int]], int]:
+        """The indexes of the words that may start a span, by their text; and the length of the longest."""
+        found: dict[str, list[int]] = {}
+        for index, word in enumerate(self.words):
+            if word.may_start:
+                found.setdefault(self.texts[index], []).append(index)
+        return found, max(map(len, found), default=0)
 
 
-def _is_in_word(character: str) -> bool:
-    return (character.isalnum() or unicodedata.category(character) in ("Mn", "Mc")) and not _UNSPACED.match(
-        character
-    )
+spans_of = lru_cache(maxsize=8)(Spans)
+
+
+def words(source: str) -> list[Span]:
+    """The start and end of each word. Every span is a run of these."""
+    return [(word.start, word.end) for word in spans_of(source).words]
 
 
 def is_boundary(source: str, offset: int) -> bool:
-    """In a script without spaces, a word may end after any character."""
-    if not 0 < offset < len(source):
-        return True
-    before, after = source[offset - 1], source[offset]
-    if before.isascii() and after.isascii():
-        return not (before.isalnum() and after.isalnum())
-    if before.isspace() or after.isspace():
-        return True
-    return not (_extends(after) or before == _JOINER or (_is_in_word(before) and _is_in_word(after)))
+    """Whether the offset is inside no word and no number."""
+    found = spans_of(source).words
+    index = bisect_right(found, offset, key=lambda word: word.end)
+    return index == len(found) or (offset <= found[index].start and found[index].may_start)
 
 
-def words(source: str) -> list[tuple[int, int]]:
-    """The start and end of each shortest span. Every span is a run of these."""
-    found = []
-    for run in re.finditer(r"\S+", source):
-        start, end = run.span()
-        if not (run[0].isascii() and run[0].isalnum()):
-            for cut in range(start + 1, end):
-                if is_boundary(source, cut):
-                    found.append((start, cut))
-                    start = cut
-        found.append((start, end))
-    return found
-
-
-def find_span(source: str, text: str, after: int = 0) -> tuple[int, int] | None:
-    """The first place at or after an offset where `text` is a span."""
-    if not text or text != text.strip():
-        return None
-    start = source.find(text, after)
-    while start >= 0:
-        if is_boundary(source, start) and is_boundary(source, start + len(text)):
-            return start, start + len(text)
-        start = source.find(text, start + 1)
-    return None
+def find_span(source: str, text: str, after: int = 0) -> Span | None:
+    """The first mention of `text` at or after an offset."""
+    return next((span for span in spans_of(source).mentions(text) if span[0] >= after), None)

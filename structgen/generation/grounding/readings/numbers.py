@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from structgen.generation.grounding.readings.conventions import Conventions
-from structgen.generation.grounding.readings.folding import NO_BREAK, UNSPACED, is_letter
+from structgen.generation.grounding.readings.folding import NO_BREAK, UNSPACED, fold, is_letter
 from structgen.generation.grounding.readings.reading import Reading, Spelling, settle
 
 _LONGEST = 64
@@ -38,6 +38,11 @@ def find_numbers(text: str, conventions: Conventions) -> Iterator[Reading[Decima
         yield signed
         if multiplied := _multiplied(text, signed, conventions):
             yield multiplied
+
+
+def is_number(text: str) -> bool:
+    """Whether these digits and separators are one number by any convention."""
+    return bool(_values(fold(text)))
 
 
 def _spellings(text: str, start: int, end: int, separators: str) -> Iterator[Spelling[Decimal]]:
