@@ -38,8 +38,7 @@ def reference(source: str, dialect: str) -> Callable[[str], object] | None:
             return regress.Regex(source, "u").find
         if dialect == "rust":
             return SchemaValidator({"type": "str", "pattern": source}).isinstance_python
-        # Whether \B matches the empty text depends on Python's version.
-        return None if r"\B" in source else re.compile(source).search
+        return re.compile(source).search
     return None
 
 
@@ -53,6 +52,8 @@ def check(data: bytes) -> bool:
     try:
         language = regular.pattern(source, dialect=dialect, limits=LIMITS)
     except regular.InexactError:
+        return False
+    except regular.PosixClassError:  # Refused on purpose: the engine would read it as letters.
         return False
     except regular.PatternError:
         assert engine is None, (dialect, source)
