@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from structgen.schema.markers import Grounded as Grounded
     from structgen.schema.markers import Verbatim as Verbatim
     from structgen.schema.tools import ToolCall as ToolCall
+    from structgen.schema.toolset import Tools as Tools
 
 __version__ = "0.1.0"
 
@@ -69,6 +70,7 @@ _EXPORTS = {
     "matching": ("Vocabulary",),
     "schema.markers": ("Grounded", "Verbatim"),
     "schema.tools": ("ToolCall",),
+    "schema.toolset": ("Tools",),
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 

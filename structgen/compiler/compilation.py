@@ -23,6 +23,7 @@ from structgen.schema.algebra.contradictions import explain_emptiness
 from structgen.schema.algebra.operations import Algebra
 from structgen.schema.json_schema.target import SchemaTarget
 from structgen.schema.target import Target
+from structgen.schema.toolset import Tools, ToolsTarget
 
 _MOST_WARNINGS = 10
 
@@ -72,8 +73,8 @@ def compile(
 ) -> CompiledGrammar:
     """The grammar of the JSON texts of `target`.
 
-    `target` is a type that Pydantic takes, a JSON Schema (a dict, a bool or a `Path`), a function or
-    a list of functions. A `Grammar` is returned as it is.
+    `target` is a type that Pydantic takes, a JSON Schema (a dict, a bool or a `Path`), `Tools`, a function
+    or a list of functions. A `Grammar` is returned as it is.
 
     `additional_properties=False` gives no undeclared keys to an object that lists `properties` and is
     silent about the rest. `strict` raises rather than list a keyword in `unenforced`. `registry` maps
@@ -117,6 +118,8 @@ def _read(target: Any, path: Path | None, registry: Any, limits: Limits) -> Targ
         return SchemaTarget(target, limits, registry)
     if isinstance(target, Target):
         return target
+    if isinstance(target, Tools):
+        return ToolsTarget(target, limits, registry)
     if path is not None:
         from structgen.schema.json_schema.documents import load_document
 

@@ -16,7 +16,8 @@ from typing import Any
 class ToolCall:
     """A call that the model asks for. To make it, write `call.function(**call.arguments)`."""
 
-    function: Callable[..., Any]
+    function: Callable[..., Any] | None
+    """None for a tool that was given as a definition."""
     name: str
     arguments: dict[str, Any]
     """Validated, and so of the annotated types. A parameter that was left to its default is absent."""

@@ -11,6 +11,7 @@ from structgen.compiler import CompiledGrammar
 from structgen.generation.conversation import Message
 from structgen.generation.prompt.schema_text import describe
 from structgen.generation.prompt.synthetic_examples import made_up_examples
+from structgen.generation.prompt.tools import tool_messages, tools_of
 from structgen.generation.request import Request
 
 Examples: TypeAlias = tuple[tuple[str, str], ...]
@@ -18,6 +19,16 @@ Examples: TypeAlias = tuple[tuple[str, str], ...]
 
 
 def build_messages(request: Request, examples: Examples) -> tuple[Message, ...]:
+    messages = tool_messages(request) if tools_of(request) else _first_messages(request, examples)
+    if request.rejected:
+        attempt = request.rejected[-1]
+        problems = "".join(f"\n- {problem}" for problem in attempt.problems[:8])
+        messages.append(Message("assistant", attempt.text))
+        messages.append(Message("user", f"That answer is invalid:{problems}\nWrite a corrected one."))
+    return tuple(messages)
+
+
+def _first_messages(request: Request, examples: Examples) -> list[Message]:
     own_system = list(takewhile(lambda message: message.role == "system", request.messages))
     instructions = [
         request.options.system,
@@ -28,13 +39,7 @@ def build_messages(request: Request, examples: Examples) -> tuple[Message, ...]:
     messages = [Message("system", system)] if system else []
     for text, answer in examples:
         messages += Message("user", text), Message("assistant", answer)
-    messages += request.messages[len(own_system) :]
-    if request.rejected:
-        attempt = request.rejected[-1]
-        problems = "".join(f"\n- {problem}" for problem in attempt.problems[:8])
-        messages.append(Message("assistant", attempt.text))
-        messages.append(Message("user", f"That answer is invalid:{problems}\nWrite a corrected one."))
-    return tuple(messages)
+    return [*messages, *request.messages[len(own_system) :]]
 
 
 def shown_examples(request: Request) -> Examples:

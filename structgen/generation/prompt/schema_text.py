@@ -29,7 +29,7 @@ _BOUNDS = {
 def describe(fields: FieldTable) -> str:
     """It may say less than the schema does, as the grammar enforces the rest."""
     root = fields.root
-    lines, kind = list(islice(_members(root, ""), _MOST_LINES)), _kind(root)
+    lines, kind = describe_members(root), _kind(root)
     if lines and all(variant.properties for variant in root.variants):
         answer = "Answer with a JSON object with these keys:"
     elif lines:
@@ -40,6 +40,11 @@ def describe(fields: FieldTable) -> str:
     else:
         answer = f"Answer with JSON: {kind or 'any value'}."
     return "\n".join([*filter(None, [_description(root)]), answer, *lines])
+
+
+def describe_members(field: Field) -> list[str]:
+    """A line for each key of an object, and for each key within those."""
+    return list(islice(_members(field, ""), _MOST_LINES))
 
 
 def _members(field: Field, indent: str) -> Iterator[str]:

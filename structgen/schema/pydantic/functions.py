@@ -9,7 +9,7 @@ from functools import partial, reduce
 from types import SimpleNamespace
 from typing import Annotated, Any, Literal, NotRequired, get_type_hints
 
-from pydantic import ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.fields import FieldInfo
 from typing_extensions import TypedDict
 
@@ -54,7 +54,9 @@ def _original(function: Any) -> Any:
 
 def _name(function: Any) -> str:
     if not callable(function):
-        raise OptionError(f"a tool has to be a function, not {type(function).__name__}")
+        raise OptionError(
+            f"a tool has to be a function, a Pydantic model or a definition, not {type(function).__name__}"
+        )
     name: str = getattr(function, "__name__", None) or getattr(
         _original(function), "__name__", type(function).__name__
     )
@@ -63,7 +65,29 @@ def _name(function: Any) -> str:
     return name
 
 
+def read_callable(function: Any, limits: Limits) -> tuple[str, str, TypeTarget]:
+    """The name, the description and the arguments of a function or a Pydantic model."""
+    name = _name(function)
+    if inspect.isclass(function) and issubclass(function, BaseModel):
+        return name, read_docstring(inspect.cleandoc(function.__doc__ or ""))[0], TypeTarget(function, limits)
+    summary, arguments = _signature(name, function)
+    return name, summary, TypeTarget(arguments, limits)
+
+
+def model_keywords(value: BaseModel) -> dict[str, Any]:
+    """The fields that were given, by the names that the model's class takes."""
+    aliases = {name: field.validation_alias for name, field in type(value).model_fields.items()}
+    given = ((name, member) for name, member in value if name in value.model_fields_set)
+    return {alias if isinstance(alias := aliases.get(name), str) else name: member for name, member in given}
+
+
 def _call_type(name: str, function: Callable[..., Any]) -> Any:
+    summary, arguments = _signature(name, function)
+    return _closed(name, {"name": Literal[name], "arguments": arguments}, summary)
+
+
+def _signature(name: str, function: Callable[..., Any]) -> tuple[str, Any]:
+    """What a function does, and the type of its arguments."""
     try:
         parameters = inspect.signature(function).parameters
     except (TypeError, ValueError):
@@ -77,8 +101,7 @@ def _call_type(name: str, function: Callable[..., Any]) -> Any:
         for key, parameter in parameters.items()
         if key not in bound and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     }
-    arguments = _closed(f"{name}_arguments", fields, "")
-    return _closed(name, {"name": Literal[name], "arguments": arguments}, summary)
+    return summary, _closed(f"{name}_arguments", fields, "")
 
 
 def _field(parameter: inspect.Parameter, description: str | None, name: str, function: Any) -> Any:

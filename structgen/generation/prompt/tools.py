@@ -1,0 +1,113 @@
+"""The prompt for `Tools`, on a model that has no form of its own for them.
+
+Made-up examples with other tools show one call, two, and none. They are the same for every request, so
+they stay in the KV cache, and the real tools come after them, beside the user's first message.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+from functools import lru_cache
+from itertools import takewhile
+from typing import Any
+
+from structgen.compiler import CompiledGrammar, compile
+from structgen.generation.conversation import Message
+from structgen.generation.prompt.schema_text import describe_members
+from structgen.generation.request import Request, json_text
+from structgen.schema.annotations import one_line
+from structgen.schema.toolset import Tools, ToolsTarget
+
+
+def tools_of(request: Request) -> ToolsTarget | None:
+    return request.target if isinstance(request.target, ToolsTarget) else None
+
+
+def tool_messages(request: Request) -> list[Message]:
+    grammar, target, options = request.grammar, tools_of(request), request.options
+    assert isinstance(grammar, CompiledGrammar)
+    assert target is not None
+    own_system = list(takewhile(lambda message: message.role == "system", request.messages))
+    instructions = [options.system, *(message.content for message in own_system), _instructions(target)]
+    messages = [Message("system", "\n\n".join(filter(None, instructions)))]
+    if options.calibrate and not (options.examples or options.think or request.images):
+        for tools, text, calls in _EXAMPLES:
+            if target.required <= len(calls) and (target.parallel or len(calls) <= 1):
+                question = _offer(_example_grammar(tools), text)
+                messages += Message("user", question), Message("assistant", json_text(grammar, calls))
+    turns = [
+        Message(*turn) for pair in options.examples for turn in zip(("user", "assistant"), pair, strict=True)
+    ]
+    turns += request.messages[len(own_system) :]
+    if not turns or turns[0].role != "user":
+        turns.insert(0, Message("user", ""))
+    return [*messages, replace(turns[0], content=_offer(grammar, turns[0].content)), *turns[1:]]
+
+
+def _instructions(target: ToolsTarget) -> str:
+    sentences = [
+        'You call tools. Answer with a JSON list of calls, each {"name": ..., "arguments": {...}}.',
+        "Take the arguments from the request.",
+        "Make one call for each thing that is asked." if target.parallel else "Make no more than one call.",
+        "" if target.required else "If no tool does what is asked, or the results are in, answer [].",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _offer(grammar: CompiledGrammar, text: str) -> str:
+    return f"Tools:\n{_listing(grammar)}\n\nRequest: {text}"
+
+
+@lru_cache(maxsize=64)
+def _listing(grammar: CompiledGrammar) -> str:
+    assert isinstance(grammar.target, ToolsTarget)
+    [array] = grammar.fields.root.variants
+    lines = []
+    for call in array.items.variants if array.items else ():
+        tool = grammar.target.tools[call.properties["name"].options[0].value]
+        lines.append(f"{tool.name}: {one_line(tool.description)}" if tool.description else tool.name)
+        lines += describe_members(call.properties["arguments"])
+    return "\n".join(lines)
+
+
+def _tool(name: str, description: str, **parameters: tuple[str, str]) -> str:
+    properties = {key: {"type": kind, "description": text} for key, (kind, text) in parameters.items()}
+    schema = {"type": "object", "properties": properties, "required": list(properties)}
+    return json.dumps({"name": name, "description": description, "parameters": schema})
+
+
+def _call(name: str, **arguments: Any) -> dict[str, Any]:
+    return {"name": name, "arguments": arguments}
+
+
+@lru_cache
+def _example_grammar(tools: tuple[str, ...]) -> CompiledGrammar:
+    return compile(Tools(map(json.loads, tools)))
+
+
+_FERRY = _tool(
+    "book_ferry", "Book seats on a ferry.", port=("string", "Where it goes."), seats=("integer", "How many.")
+)
+_PAINT = _tool(
+    "paint_needed",
+    "Calculate the paint for a wall.",
+    area=("number", "In square metres."),
+    coats=("integer", "The number of coats."),
+)
+_BIRD = _tool("bird_diet", "Get what a species of bird eats.", species=("string", "The name of the bird."))
+_EXAMPLES: tuple[tuple[tuple[str, ...], str, list[dict[str, Any]]], ...] = (
+    (
+        (_BIRD, _FERRY),
+        "I need three seats on the boat to Tallinn.",
+        [_call("book_ferry", port="Tallinn", seats=3)],
+    ),
+    ((_PAINT,), "What is the height of a wall of 12 rows of bricks?", []),
+    (
+        (_PAINT,),
+        "How much paint do I need for walls of 12.5 and 30 square metres, with 2 coats?",
+        [_call("paint_needed", area=12.5, coats=2), _call("paint_needed", area=30, coats=2)],
+    ),
+    ((_BIRD,), "How fast can a falcon fly?", []),
+    ((_BIRD,), "What do herons eat?", [_call("bird_diet", species="heron")]),
+)
