@@ -7,6 +7,14 @@ import structgen
 TEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_prefixes_on_disk():
+    """What a test evaluates must not depend on earlier runs."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STRUCTGEN_PREFIX_CACHE_MB", "0")
+        yield
+
+
 @pytest.fixture(scope="session")
 def model_path():
     from structgen import hub

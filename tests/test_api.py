@@ -37,7 +37,14 @@ INTERNAL = {
     *("Batch.entries", "Context.evaluate", "ContextParams.quantises_values", "Counts.of", "Grammar.program"),
     *("GrammarStage.advance", "GrammarStage.skip", "Limits.exceeded", "Result.failure", "Result.of"),
     *("FakeModel.start", "LanguageModel.start", "render", "reply", "settle", "width"),
-    *("check_process", "fitting_chunks", "Vocabulary.spell", "Vocabulary.starting_with"),
+    *(
+        "Cache.restore",
+        "Cache.state",
+        "check_process",
+        "fitting_chunks",
+        "Vocabulary.spell",
+        "Vocabulary.starting_with",
+    ),
 }
 """Constructors and members that only other packages of structgen use."""
 

@@ -10,6 +10,7 @@ import llama_cpp
 
 from structgen.errors import ModelError, OptionError
 from structgen.llama.checks import check_kind, check_number, check_path
+from structgen.llama.files.metadata import stamp
 from structgen.llama.files.validation import validate_role
 from structgen.llama.model import Model
 from structgen.llama.native import fork, library
@@ -25,6 +26,7 @@ class Adapter(Resource):
         self.model = model
         self.path = check_path("an adapter's path", path)
         validate_role(self.path, "adapter")
+        self.stamp = stamp([self.path])
         owner = model.pointer
         with REGISTRY_LOCK, library.long_call():
             address = llama_cpp.llama_adapter_lora_init(owner, os.fsencode(self.path))

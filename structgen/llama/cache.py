@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -98,6 +99,26 @@ class Cache:
         with self._memory(edits=False) as memory:
             first = llama_cpp.llama_memory_seq_pos_min(memory, sequence)
             return range(max(first, 0), llama_cpp.llama_memory_seq_pos_max(memory, sequence) + 1)
+
+    def state(self, sequence: int, limit: int) -> bytes | None:
+        """All that a sequence holds, for `restore`. None if that is more than `limit` bytes."""
+        sequence = self._sequence(sequence)
+        with self._context.lock:
+            pointer = self._context.pointer
+            if (size := llama_cpp.llama_state_seq_get_size(pointer, sequence)) > limit:
+                return None
+            buffer = (ctypes.c_uint8 * size)()
+            return (
+                bytes(buffer) if llama_cpp.llama_state_seq_get_data(pointer, buffer, size, sequence) else None
+            )
+
+    def restore(self, sequence: int, state: bytes) -> bool:
+        """`state` must be whole, and come from a like context. False if the cache has no room for it."""
+        sequence, source = self._sequence(sequence), ctypes.cast(state, ctypes.POINTER(ctypes.c_uint8))  # type: ignore[arg-type]
+        with self._memory(edits=True):
+            return bool(
+                llama_cpp.llama_state_seq_set_data(self._context.pointer, source, len(state), sequence)
+            )
 
     @contextmanager
     def _memory(self, *, edits: bool) -> Iterator[Any]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
@@ -14,10 +15,10 @@ import llama_cpp
 
 from structgen.errors import ClosedError, ModelError, OptionError
 from structgen.llama.checks import check_kind, check_path
-from structgen.llama.files.metadata import Header, shards
+from structgen.llama.files.metadata import Header, shards, stamp
 from structgen.llama.files.validation import validate_model
 from structgen.llama.native import fork, library
-from structgen.llama.native.devices import devices, offload_targets
+from structgen.llama.native.devices import gpus, offload_targets
 from structgen.llama.native.handles import Pointer
 from structgen.llama.params import ModelParams
 from structgen.llama.tokenizer import Tokenizer
@@ -60,11 +61,14 @@ class Model(Tokenizer):
         fork.forbid()  # It may have computed already.
         model = cls.__new__(cls)
         model._adopt(pointer, paths[0], header, params)
+        model.stamp = model.stamp, ascii(llama.kv_overrides)
         return model
 
     def _adopt(self, pointer: Any, path: Path, header: Header, params: ModelParams) -> None:
         super().__init__(pointer)
         self.path = path
+        self.stamp: Hashable = stamp(shards(path))
+        """Equal for two models only if they compute the same."""
         self.params = params
         self.architecture = self.metadata.get("general.architecture", "")
         # With `vocab_only`, llama.cpp reads no sizes.
@@ -98,7 +102,7 @@ class Model(Tokenizer):
 
     @property
     def uses_gpu(self) -> bool:
-        return _uses_gpu(self.params)
+        return bool(gpus(self.params))
 
     def check_weights(self) -> None:
         self.check_open()
@@ -113,14 +117,8 @@ class Model(Tokenizer):
         return f"Model({str(self.path)!r})"
 
 
-def _uses_gpu(params: ModelParams) -> bool:
-    names = params.devices
-    gpus = (device for device in devices() if device.kind.endswith("gpu"))
-    return params.n_gpu_layers != 0 and any(names is None or gpu.name in names for gpu in gpus)
-
-
 def _load(path: Path, params: ModelParams) -> Pointer:
-    if not params.vocab_only and _uses_gpu(params):
+    if not params.vocab_only and gpus(params):
         fork.check()
         fork.forbid()
     settings = llama_cpp.llama_model_default_params()
@@ -153,9 +151,13 @@ def _load(path: Path, params: ModelParams) -> Pointer:
     if cancellations:
         raise cancellations[0]
     if pointer is None:
-        raise ModelError(
-            f"llama.cpp cannot load this model ({library.failure_reason()}); "
-            "download it again, or upgrade llama-cpp-python if the model is new",
-            path=str(path),
+        reason, remedy = (
+            library.failure_reason(),
+            "download it again, or upgrade llama-cpp-python if it is new",
         )
+        if re.search("allocat|out of memory", reason):
+            remedy = (
+                f"{'lower n_gpu_layers' if gpus(params) else 'free some memory'}, or take a smaller model"
+            )
+        raise ModelError(f"llama.cpp cannot load this model ({reason}); {remedy}", path=str(path))
     return pointer

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import signal
 import subprocess
 import sys
@@ -72,6 +73,15 @@ def test_a_copy_of_the_source_is_guessed_ahead_and_a_wrong_guess_changes_nothing
     result = structgen.complete(kind, f"They say that {quote} and milk for his cat.", model=model)
     assert result.value == quote
     assert len(model.needs) < result.usage.completion_tokens / 2
+
+
+def test_drafts_grow_with_the_length_of_a_copy(llama_model):
+    words = random.Random(0).choices(
+        ["red", "fox", "ran", "over", "the", "old", "bridge", "at", "dawn"], k=150
+    )
+    model = saying(llama_model, json.dumps(quote := " ".join(words)))
+    assert structgen.generate(str, f"{quote} Then it slept.", model=model, calibrate=False) == quote
+    assert len(model.needs) < 20
 
 
 @pytest.mark.filterwarnings("ignore::structgen.errors.TruncationWarning")

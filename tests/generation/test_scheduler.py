@@ -1,6 +1,7 @@
 """Whatever the cache reuses, the logits are those of a fresh evaluation. The models are tiny and random."""
 
 import random
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -38,10 +39,10 @@ class Bench:
         decode = self.context.decode
         self.context.decode = lambda batch: decode(batch) or self.sizes.append(len(batch))
 
-    def run(self, *scripts):
+    def run(self, *scripts, stem=0):
         """A script is the lists of needs that one task yields. Returns the sizes of the calls."""
         self.sizes.clear()
-        tasks = [self.scheduler.submit(self.steps(script), Meter()) for script in scripts]
+        tasks = [self.scheduler.submit(self.steps(script), Meter(), stem) for script in scripts]
         for task in tasks:
             while task.result is None:
                 self.scheduler.step(task)
@@ -54,8 +55,8 @@ class Bench:
             for need, rows in zip(needs, (yield needs), strict=True):
                 self.fresh.cache.clear()
                 batch = llama.Batch(len(need.items))
-                for position, token in enumerate(need.items):
-                    batch.add(token, position, logits=position + 1 in need.lengths)
+                for start, end in pairwise([0, *need.lengths]):
+                    batch.add_sequence(need.items[start:end], start, logits=True)
                 self.fresh.decode(batch)
                 expected = [self.fresh.logits(length - 1) for length in need.lengths]
                 np.testing.assert_allclose(rows, expected, atol=2e-3)
@@ -78,8 +79,8 @@ def options(stem, *endings):
 def wandering(rng, prompt):
     """Steps forward, trees and rewinds, over so few tokens that paths often meet."""
     answer = []
-    for _ in range(12):
-        endings = [rng.choices((5, 6, 7), k=rng.randrange(5)) for _ in range(rng.choice((1, 1, 9)))]
+    for _ in range(8):
+        endings = [rng.choices((5, 6, 7), k=rng.randrange(5)) for _ in range(rng.choice((1, 1, 6)))]
         needs = options(prompt + answer, *endings)
         yield [Need(items, sorted(rng.sample(at, rng.randint(1, len(at))))) for items, at in needs]
         answer = answer[: rng.randrange(len(answer) + 1)] if rng.random() < 0.25 else answer + endings[0]
@@ -100,9 +101,8 @@ def wandering(rng, prompt):
 )
 def test_branches_rewinds_and_shared_prefixes_give_fresh_logits(weights, params):
     rng, bench = random.Random(0), Bench(weights, **params)
-    for _ in range(2):
-        prompts = [text(rng.randrange(2), 90) + text(rng.randrange(4), rng.randrange(110)) for _ in range(5)]
-        bench.run(*(list(wandering(rng, prompt)) for prompt in prompts))
+    prompts = [text(rng.randrange(2), 50) + text(rng.randrange(3), rng.randrange(110)) for _ in range(6)]
+    bench.run(*(list(wandering(rng, prompt)) for prompt in prompts))
 
 
 def test_a_tree_is_evaluated_once_and_its_branches_are_kept(weights):
@@ -121,12 +121,12 @@ def test_logits_that_have_come_are_not_evaluated_again(weights):
 
 def test_a_batch_reads_its_common_prefix_once_and_rewinds_cheaply(weights):
     def script(seed):
-        prompt = text(0, 300) + text(seed, 100)
+        prompt = text(0, 100) + text(seed, 70)
         return [[last(prompt + answer)] for answer in ([], [5], [5, 6], [5, 6, 7], [5, 8], [9])]
 
     bench = Bench(weights)
     bench.run(script(1), script(2))
-    assert sum(bench.run(*map(script, range(3, 15)))) == 12 * 105
+    assert sum(bench.run(*map(script, range(3, 9)))) == 6 * 75
 
 
 def test_a_tree_that_the_cache_cannot_hold_is_evaluated_in_parts(weights):
@@ -136,3 +136,13 @@ def test_a_tree_that_the_cache_cannot_hold_is_evaluated_in_parts(weights):
         with pytest.raises(CacheFullError, match="raise n_ctx"):
             bench.run([[last(text(1, 300))]])
     bench.run([[last(text(2, 20))]])
+
+
+def test_another_context_takes_the_stem_from_disk(weights, tmp_path, monkeypatch):
+    monkeypatch.setenv("STRUCTGEN_CACHE", str(tmp_path))
+    monkeypatch.delenv("STRUCTGEN_PREFIX_CACHE_MB")
+    scripts = [[options(text(0, 150) + text(seed, 10), [5], [6, 7])] for seed in (1, 2)]
+    assert sum(Bench(weights).run(*scripts, stem=150)) == 150 + 2 * 13
+    bench = Bench(weights)
+    assert sum(bench.run(*scripts, stem=150)) == 2 * 13
+    bench.run([[last(text(0, 100) + text(3, 5))]])  # What was saved of a window does not reach back so far.

@@ -1,8 +1,10 @@
 import gc
 
+import llama_cpp
 import numpy as np
 import pytest
 
+import structgen
 from structgen import llama
 from structgen.errors import ClosedError, ModelError, OptionError
 from tests.llama import tiny
@@ -74,3 +76,14 @@ def test_many_adapters_may_be_loaded_after_the_context(tiny_model, tmp_path):
     in_parts = logits_after(context, TOKENS)
     context.set_adapters(path)
     assert logits_after(context, TOKENS) == pytest.approx(in_parts, abs=0.01)
+
+
+def test_a_wrapped_llama_keeps_its_adapter(tiny_path, tmp_path):
+    path = tiny.write_adapter(tmp_path / "adapter.gguf", tiny.WIDTH)
+    theirs = llama_cpp.Llama(
+        str(tiny_path), lora_path=str(path), lora_scale=0.5, logits_all=True, verbose=False
+    )
+    theirs.eval(TOKENS)
+    with structgen.load(theirs) as model, structgen.load(theirs, adapters=[]) as plain:
+        assert logits_after(model.context, TOKENS) == pytest.approx(theirs.scores[2], abs=0.01)
+        assert logits_after(plain.context, TOKENS) != pytest.approx(theirs.scores[2], abs=0.01)

@@ -21,9 +21,9 @@ from structgen.matching import Cursor
 CALL_COST = 2.0
 """Of a decode call apart from its tokens, in tokens."""
 
-_MOST_DRAFTS = 6
+_MOST_DRAFTS = 48
 _LONGEST_MATCH = 64
-"""So many bytes of a string are looked up in the source."""
+"""Of a string that is not all in the source, so many last bytes are looked up."""
 _NEXT_WORD = re.compile(rb"(?:\\.|\s)?(?:[\w\x80-\xff]{1,48}|\\.|.)")
 _MID_WORD = 0.95
 _MOSTLY_NULL = 0.75
@@ -31,15 +31,15 @@ _MOSTLY_NULL = 0.75
 
 
 class Drafter:
-    def __init__(self, answer: Answer, source: str, examples: Examples, pays: Callable[[], bool]) -> None:
-        """`pays` says whether saving a decode call is worth anything now: in a batch it is not."""
-        self._answer, self._source, self._pays = answer, source, pays
+    def __init__(self, answer: Answer, source: str, examples: Examples, share: Callable[[], float]) -> None:
+        """`share` gives this answer's part of a call's cost: 1 alone, less in a batch, 0 for no drafts."""
+        self._answer, self._source, self._share = answer, source, share
         self._nulls = _null_rates(examples) if answer.is_json else {}
 
     def drafts(self, held: list[int], room: int) -> list[list[int]]:
         """Runs of tokens that each lead from one choice to the next, for as long as drafting pays."""
-        answer = self._answer
-        if not self._pays() or answer.has_logits(answer.tokens):
+        answer, saving = self._answer, CALL_COST * self._share()
+        if saving * _MID_WORD <= 1 - _MID_WORD or answer.has_logits(answer.tokens):
             return []
         cursor, written, likelihood = answer.cursor.copy(), b"", 1.0
         found: list[list[int]] = []
@@ -47,7 +47,7 @@ class Drafter:
             tokens, held, probability = self._draft(cursor, written, held)
             likelihood *= probability
             room -= len(tokens)
-            if not tokens or room < 0 or likelihood * CALL_COST <= (1 - likelihood) * len(tokens):
+            if not tokens or room < 0 or likelihood * saving <= (1 - likelihood) * len(tokens):
                 break
             if not all(map(cursor.accept, tokens)) or not cursor.allowed_bytes():
                 break
@@ -61,7 +61,7 @@ class Drafter:
         if answer.spelt(held).strip():
             return held, [], 0.9
         if (value := answer.outline.current) and value.kind == '"':
-            return self._copy(cursor, bytes(answer.text[value.start + 1 :][-_LONGEST_MATCH:]) + written)
+            return self._copy(cursor, bytes(answer.text[value.start + 1 :]) + written)
         upcoming = answer.is_json and upcoming_value(answer.text, answer.outline, written + forced)
         if upcoming and upcoming.key in self._nulls and cursor.fitting(forced + NULL) == len(forced + NULL):
             rate = self._nulls[upcoming.key]
@@ -72,8 +72,10 @@ class Drafter:
         return [], [], 0.0
 
     def _copy(self, cursor: Cursor, own: bytes) -> tuple[list[int], list[int], float]:
-        """What follows a string's text in the source. The longer a copy is, the likelier it goes on."""
+        """What follows a string's text in the source. The longer a copy is, the likelier it goes on:
+        after n words the next follows with probability n / (n + 1), so about n / 2 more are drafted."""
         source, model = self._escaped_source, self._answer.model
+        own = own if own in source else own[-_LONGEST_MATCH:]
         start = source.find(own) if own else -1
         match = _NEXT_WORD.match(source, start + len(own)) if start >= 0 else None
         word = match[0] if match else b""
@@ -82,8 +84,12 @@ class Drafter:
             return [], [], 0.0
         certain, held = forced_tokens(cursor, model)
         cursor.rollback(1)
-        words, is_mid_word = len(own.split()), (own[-1:] + word[:1]).isalpha()
-        return first + certain, held, _MID_WORD if is_mid_word else words / (words + 1)
+        words, is_mid_word = len(own.split()) or 1, (own[-1:] + word[:1]).isalpha()
+        return (
+            first + certain,
+            held,
+            max(words / (words + 1), 1 - (1 - _MID_WORD) / words if is_mid_word else 0),
+        )
 
     @cached_property
     def _escaped_source(self) -> bytes:

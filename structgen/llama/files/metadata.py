@@ -11,8 +11,9 @@ import mmap
 import os
 import re
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,8 @@ class Header:
     """The number that GGUF has for the type of each value."""
     shapes: Mapping[str, tuple[int, ...]]
     """The shape of each tensor, with the dimension that varies fastest first."""
+    sizes: Mapping[str, int]
+    """The bytes of each tensor, with its padding."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +73,11 @@ def shards(path: Path) -> list[Path]:
         if len(paths) > 1 and not shard.exists():
             raise ModelError(f"this shard is missing; put all {len(paths)} in one folder", path=str(shard))
     return paths
+
+
+def stamp(paths: Iterable[Path]) -> tuple[tuple[str, int, int], ...]:
+    """What changes when one of these files is replaced."""
+    return tuple((str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in paths)
 
 
 def read_summary(path: str | os.PathLike[str]) -> Summary:
@@ -137,17 +145,18 @@ class _Reader:
                 raise ValueError(f"the key {key[:60]!r} is empty or repeated")
             (types[key],) = self._unpack("I")
             values[key] = self._value(types[key])
-        shapes, last_offset = {}, 0
+        shapes, offsets = {}, {}
         for _ in range(tensor_count):
             name, (dimensions,) = self._text(), self._unpack("I")
             if dimensions > _MAX_DIMENSIONS:
                 raise ValueError(f"a tensor has {dimensions} dimensions")
             shapes[name] = self._unpack(f"{dimensions}Q")
-            _, offset = self._unpack("IQ")
-            last_offset = max(last_offset, offset)
-        if self._offset + last_offset > len(self._data):
+            _, offsets[name] = self._unpack("IQ")
+        bounds = [*sorted(offsets.values()), len(self._data) - self._offset]
+        if max(bounds) > bounds[-1]:
             raise ValueError("it ends too early")
-        return Header(values, types, shapes)
+        ends = dict(pairwise(bounds))
+        return Header(values, types, shapes, {name: ends[start] - start for name, start in offsets.items()})
 
     def _unpack(self, layout: str) -> tuple[Any, ...]:
         values = struct.unpack_from(f"<{layout}", self._data, self._offset)

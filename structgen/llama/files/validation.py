@@ -60,7 +60,8 @@ def validate_model(paths: Sequence[Path], *, with_weights: bool) -> Header:
             raise ModelError("this file holds no weights; load it with vocab_only=True", path=str(paths[0]))
         for fault in _size_faults(first.values):
             raise damaged(fault, paths[0])
-    return replace(first, shapes=shapes)
+    sizes = {name: size for header in headers for name, size in header.sizes.items()}
+    return replace(first, shapes=shapes, sizes=sizes)
 
 
 def validate_projector(path: Path) -> None:

@@ -12,6 +12,7 @@ from llama_cpp._ggml import libggml
 
 from structgen.llama.checks import check_names
 from structgen.llama.native import library  # noqa: F401 (registers the backends)
+from structgen.llama.params import ModelParams
 
 _KINDS = {0: "cpu", 1: "gpu", 2: "integrated gpu"}  # `ggml_backend_dev_type`
 
@@ -29,6 +30,16 @@ class Device:
 def devices() -> tuple[Device, ...]:
     """The devices that the installed build of llama.cpp can use. Memory is in bytes."""
     return tuple(_describe(address) for address in _addresses().values())
+
+
+def gpus(params: ModelParams) -> list[Device]:
+    """Those that a model with these parameters runs on. An integrated one is used only if it is alone."""
+    if params.n_gpu_layers == 0:
+        return []
+    found = [device for device in devices() if device.kind.endswith("gpu")]
+    if params.devices is not None:
+        return [device for device in found if device.name in params.devices]
+    return [device for device in found if device.kind == "gpu"] or found
 
 
 def offload_targets(names: tuple[str, ...]) -> list[int]:

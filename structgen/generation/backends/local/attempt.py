@@ -33,13 +33,15 @@ _after_space: WeakKeyDictionary[Grammar, Grammar] = WeakKeyDictionary()
 
 
 class LocalAttempt(Attempt):
-    def __init__(self, plan: Plan, prompt: list[Item], chat: Chat, n_ctx: int, scheduler: Scheduler) -> None:
+    def __init__(
+        self, plan: Plan, prompt: list[Item], chat: Chat, n_ctx: int, scheduler: Scheduler, stem: int = 0
+    ) -> None:
         self._plan, self._request, self._chat, self._model = plan, plan.request, chat, chat.model
         self._n_ctx, self._scheduler = n_ctx, scheduler
         self._meter, self._usage = Meter(), Usage()
         self._decoder: Decoder | None = None
         self._reasoning: str | None = None
-        self._task = scheduler.submit(self._begin(prompt), self._meter)
+        self._task = scheduler.submit(self._begin(prompt), self._meter, stem)
 
     @property
     def outcome(self) -> Reply | StructgenError | None:  # type: ignore[override]
@@ -102,7 +104,7 @@ class LocalAttempt(Attempt):
             answer,
             request.source,
             request.options.examples,
-            lambda: looks_ahead and can_draft and meter.is_alone,
+            lambda: meter.share if looks_ahead and can_draft else 0,
         )
         return Decoder(answer, request, room, policy, drafter)
 

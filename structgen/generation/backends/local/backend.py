@@ -6,19 +6,22 @@ import sys
 import threading
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
 from structgen import hub, llama
-from structgen.errors import OptionError
+from structgen.errors import OptionError, StructgenError
 from structgen.generation.backends.base import Attempt, Backend, Plan
 from structgen.generation.backends.local.attempt import LocalAttempt
 from structgen.generation.backends.local.scheduler import Scheduler
-from structgen.generation.backends.local.tree import cell_count
+from structgen.generation.backends.local.tree import cell_count, common_length
+from structgen.generation.conversation import Message
 from structgen.generation.decode.needs import Item
 from structgen.generation.prompt.chat import Chat
 from structgen.llama.checks import MAX_SEQUENCES, check_integer
 from structgen.llama.context import memory_sizes
+from structgen.llama.offload import fitting_layers
 from structgen.llama.params import ContextParams, ModelParams, split
 
 _WIDTH = 16
@@ -27,6 +30,8 @@ _SEQUENCES = 128
 _STATES_PER_REQUEST = 4
 _STATE_BYTES = 256 << 20
 """Recurrent states may take this much memory, or a quarter of the weights' if that is more."""
+
+_KEPT_STEMS = 16
 
 _OWN_PARAMETERS = ("mmproj", "max_image_tokens", "adapters")
 
@@ -53,6 +58,7 @@ class LocalBackend(Backend):
         self._projector: llama.Projector | None = None
         self._lock = threading.Lock()
         self.chat = Chat(weights)
+        self._blank_prompt = lru_cache(maxsize=_KEPT_STEMS)(self._encode_blank)
         self._scheduler = Scheduler(self._context, self.projector, width)
         self.width = self._scheduler.width
         if projector is None:
@@ -68,6 +74,9 @@ class LocalBackend(Backend):
         if model_params.vocab_only:
             raise OptionError("a vocabulary cannot generate; use load_vocabulary or structgen.llama.Model")
         files = hub.resolve(name, mmproj=parameters.get("mmproj"))
+        if "n_gpu_layers" not in parameters:
+            layers = fitting_layers(files.model, model_params, context_params)
+            model_params = replace(model_params, n_gpu_layers=layers)
         return cls(name, llama.Model(files.model, model_params), context_params, files.projector, parameters)
 
     @classmethod
@@ -103,7 +112,8 @@ class LocalBackend(Backend):
             return self._projector
 
     def attempt(self, plan: Plan) -> Attempt:
-        return LocalAttempt(plan, self._prompt(plan), self.chat, self.n_ctx, self._scheduler)
+        prompt = self._prompt(plan)
+        return LocalAttempt(plan, prompt, self.chat, self.n_ctx, self._scheduler, self._stem(plan, prompt))
 
     def room(self, plan: Plan) -> int:
         return self.n_ctx - cell_count(self._prompt(plan))
@@ -125,6 +135,19 @@ class LocalBackend(Backend):
                 items += chunk.tokens if isinstance(chunk, llama.TokenChunk) else [chunk]
             items += run
         return items
+
+    def _stem(self, plan: Plan, prompt: list[Item]) -> int:
+        """The length of the instructions and examples, which other prompts will begin with too."""
+        count = (plan.messages[0].role == "system") + 2 * len(plan.examples)
+        try:
+            return common_length(
+                prompt, self._blank_prompt(plan.messages[:count], plan.request.options.think)
+            )
+        except StructgenError:  # The template wants another kind of message here.
+            return 0
+
+    def _encode_blank(self, shared: tuple[Message, ...], think: int) -> list[int]:
+        return self.chat.encode(self.chat.render([*shared, Message("user", "")], think=think))[0]
 
     def _prompt_text(self, plan: Plan) -> str:
         request = plan.request

@@ -103,7 +103,7 @@ class DecodeCall:
 
     def _add(self, task: Task, branch: Branch, *, is_long: bool) -> None:
         found, base, source = self._start(branch)
-        anchor = self._next_anchor(branch, base, found, is_long=is_long)
+        anchor = self._next_anchor(task, branch, base, found, is_long=is_long)
         run = self._run(task, branch, base.depth, anchor, is_long=is_long)
         path: list[_Entry] = []
         parent: Node | _Entry = base
@@ -133,8 +133,13 @@ class DecodeCall:
                 self._slots.supersede(base, {each.pending[0].node for each in self._tasks if each.pending})
         self._served[task] = None
 
-    def _next_anchor(self, branch: Branch, base: Node, found: Node, *, is_long: bool) -> int | None:
-        """Where a recurrent state is worth keeping: where prompts have parted, and just before an answer."""
+    def _next_anchor(
+        self, task: Task, branch: Branch, base: Node, found: Node, *, is_long: bool
+    ) -> int | None:
+        """Where a state is worth keeping: at the stem's end, and on a recurrent model also where prompts
+        have parted and just before the answer."""
+        if task.stem > base.depth:
+            return task.stem
         if self._slots.can_cut or not is_long:
             return None
         depths = (found.depth, branch.wanted - _CHECKPOINT_GAP)

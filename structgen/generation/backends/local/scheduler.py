@@ -10,17 +10,21 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from functools import reduce
 
 from structgen.errors import CacheFullError, ModelError, StructgenError
 from structgen.generation.backends.local.decode_call import DecodeCall
+from structgen.generation.backends.local.prefixes import PrefixStore
 from structgen.generation.backends.local.slots import Slots
 from structgen.generation.backends.local.tasks import Meter, Task
-from structgen.generation.backends.local.tree import common_length
+from structgen.generation.backends.local.tree import Node, common_length
 from structgen.generation.decode.needs import Steps
 from structgen.generation.result import Reply
 from structgen.llama import Context, Projector
 
 _PATIENCE_SECONDS = 0.02
+_WORTH_STORING = 128
+"""A stem goes through the disk only if that saves so many tokens."""
 _ANSWER_CELLS = 64
 """A task joins a batch only if the cache has so many cells left for each answer."""
 _CPU_CELLS, _CPU_LEAST_WIDTH = 4096, 4
@@ -31,6 +35,7 @@ class Scheduler:
     def __init__(self, context: Context, projector: Callable[[], Projector], width: int) -> None:
         self._context, self._projector = context, projector
         self._slots = Slots(context)
+        self._store = PrefixStore(context)
         self.width = min(width, self._slots.count)
         self._width = self.width
         """Falls when the cache is full, and recovers as tasks end."""
@@ -44,10 +49,12 @@ class Scheduler:
         self._version: int | None = context.version
         """The context's, when the tree last matched its cache."""
 
-    def submit(self, steps: Steps[Reply], meter: Meter) -> Task:
+    def submit(self, steps: Steps[Reply], meter: Meter, stem: int = 0) -> Task:
+        """The first `stem` items are instructions and examples, which other prompts will begin with too."""
         Context.check_process()
-        task = Task(steps, meter)
-        meter.is_alone = all(other.result or other.is_cancelled for other in list(self._tasks))
+        task = Task(steps, meter, stem)
+        others = sum(not (other.result or other.is_cancelled) for other in list(self._tasks))
+        meter.share = 1 / min(others + 1, self.width)
         task.start()
         if task.result is None:
             self._tasks.append(task)
@@ -108,12 +115,32 @@ class Scheduler:
         self._retire()
         running = self._admit()
         for task in running:
-            task.meter.is_alone = len(running) == 1
+            task.meter.share = 1 / len(running)
             task.locate(self._slots.root)
+            if task.stem and not task.meter.decode_calls:
+                self._find_stem(task, running)
         try:
             DecodeCall(self._context, self._slots, running, is_narrow=self._is_narrow).run(self._projector)
         except CacheFullError:
             self._make_room(running)
+        for task in running:
+            if task.stem and task.head and task.head.node.depth >= task.stem:
+                if task.head.node.depth == task.stem:
+                    self._store.save(task.items[: task.stem], task.head.sequence)
+                task.stem = 0
+
+    def _find_stem(self, task: Task, running: list[Task]) -> None:
+        """Before a task's first decode call, look for its stem in the cache and then on disk."""
+        slots, items = self._slots, task.items[: task.stem]
+        if task.stem - slots.root.follow(items).depth < _WORTH_STORING:
+            task.stem = 0
+        elif state := self._store.load(items):
+            slot = slots.fork(None, slots.root, {other.head for other in running if other.head})
+            if slot and self._context.cache.restore(slot.sequence, state):
+                slots.advance(slot, reduce(Node.child, items, slots.root))
+                slot.is_anchor, task.stem = True, 0
+            elif slot:
+                slots.drop(slot)
 
     def _admit(self) -> list[Task]:
         for task in self._resuming:  # Its sampler stage is generating, and may need its place.

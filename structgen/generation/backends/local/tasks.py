@@ -20,8 +20,8 @@ class Meter:
     cached_tokens: int = 0
     decode_calls: int = 0
     decode_seconds: float = 0.0
-    is_alone: bool = True
-    """Whether it has the decode calls to itself, so that saving one is worth a draft."""
+    share: float = 1.0
+    """Its part of a decode call's fixed cost, which is what a right draft saves."""
 
 
 @dataclass(eq=False, slots=True)
@@ -42,6 +42,8 @@ class Branch:
 class Task:
     steps: Steps[Reply]
     meter: Meter
+    stem: int = 0
+    """The length of a prefix that is worth keeping on disk, while that has yet to be evaluated."""
     needs: list[Need] | None = None
     """What it has yielded, until that is turned into branches."""
     branches: list[Branch] = field(default_factory=list)
