@@ -164,7 +164,8 @@ def _read_tool(given: Any, limits: Limits, registry: Any) -> Tool:
         given = given.model_dump(mode="json", by_alias=True, exclude_none=True)
     if isinstance(given, Mapping):
         definition = read_tool_definition(given)
-        return Tool(definition.name, definition.description, SchemaTarget(dict(given), limits, registry))
+        parameters = definition.parameters or {"type": "object", "properties": {}}
+        return Tool(definition.name, definition.description, SchemaTarget(parameters, limits, registry))
     from structgen.schema.pydantic.functions import read_callable
 
     return Tool(*read_callable(given, limits), given)
