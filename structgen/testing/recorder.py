@@ -55,11 +55,11 @@ class Recorder:
         if self._is_usable(path):
             self.replayed.add(path.name)
             return UnfoldingJob(self._replay(path, request))
-        if self._is_usable(shared) and not isinstance(
-            (result := self._replay(shared, request)).error, ValidationError
-        ):
-            self.replayed.add(shared.name)
-            return UnfoldingJob(result)
+        if self._is_usable(shared):
+            result = self._replay(shared, request)
+            if not isinstance(result.error, ValidationError):  # In this call's context.
+                self.replayed.add(shared.name)
+                return UnfoldingJob(result)
         if self.mode == "none":
             miss = RecordingError(
                 f"this call has no recording in {self.folder}; run pytest with --structgen-record=once "

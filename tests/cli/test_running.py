@@ -153,6 +153,20 @@ class TestExtract:
         status, _, err = run(*command, "--resume")
         assert (status, err.startswith("2 records (2 done earlier)")) == (1, True)
 
+    def test_a_table_in_doubt_is_settled_by_flags_and_its_output_scored(self, run, loads):
+        Path("in.tsv").write_text('Notes\tMay\nid\tinput\n1\t"Ada is 36\n2\tBo is old\n')
+        command = ["extract", "person.json", "in.tsv", "-o", "out.csv"]
+        assert "--header-line 2" in run(*command)[2]
+        assert "--no-quotes" in run(*command, "--header-line", "2")[2]
+        command += ["--header-line", "2", "--no-quotes"]
+        assert run(*command)[0] == 1
+        Path("in.tsv").write_text(Path("in.tsv").read_text().replace("old", "90"))
+        status, _, messages = run(*command, "--retry-failed")
+        assert (status, "2 records (1 done earlier)" in messages) == (0, True)
+        Path("copy.csv").write_text(Path("out.csv").read_text().replace("90", "91"))
+        assert "F1 1.000" in run("eval", "person.json", "out.csv")[1]
+        assert "--inputs" in run("eval", "person.json", "copy.csv")[2]
+
     def test_a_terminal_gets_a_bar(self, run, monkeypatch):
         monkeypatch.setenv("FORCE_COLOR", "1")
         monkeypatch.setenv("TERM", "xterm")
@@ -210,6 +224,13 @@ class TestEval:
     )
     def test_comparers(self, evaluate, rules, f1):
         assert json.loads(evaluate("--json", "-", *(f"--compare={rule}" for rule in rules)).out)["f1"] == f1
+
+    def test_confusions_with_texts_from_another_file(self, run, loads):
+        write_lines(Path("names.json"), [{"properties": {"name": {"enum": ["Ada", "Bo"]}}}])
+        Path("labels.csv").write_text("id;name\np0;bo\np1;Bo\n")
+        inputs = write_lines(Path("people.jsonl"), people(2))
+        printed = run("eval", "names.json", "labels.csv", "--inputs", str(inputs))[1]
+        assert 'confusions in /name:\n     2  expected "Bo", extracted "Ada"' in printed
 
     def test_a_threshold_names_the_records(self, evaluate):
         assert evaluate("--min-f1", 0.5).status == 0

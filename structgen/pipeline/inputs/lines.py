@@ -42,7 +42,7 @@ def _text_stream(stream: IO[bytes], encoding: str | None) -> io.TextIOWrapper:
         return _text_stream(cast(IO[bytes], gzip.GzipFile(fileobj=stream)), encoding)
     if head in _NOT_TEXT:
         raise InputError(
-            f"this is {_NOT_TEXT[head]}, not text; give a file of text, or one named .xlsx, .parquet or .pdf"
+            f"this is {_NOT_TEXT[head]}, not text; export it as text, or check its name and --format"
         )
     detected = detect_encoding(head)
     codec = encoding if encoding and detected == "utf-8" else detected

@@ -63,6 +63,12 @@ class Source:
         return None if self.path is None else "standard input" if self.is_stdin else str(self.path)
 
     @property
+    def format(self) -> Format | None:
+        """As it was given, or as the file's name tells it."""
+        name = self.path.name.lower().removesuffix(".gz") if self.path else ""
+        return self.layout.format or _FORMATS.get(Path(name).suffix)
+
+    @property
     def folder(self) -> Path:
         """What the paths in its records are relative to."""
         return self.path.parent if self.path else Path()
@@ -118,7 +124,7 @@ class Source:
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
             raise InputError(f"cannot read the file ({reason}); check the path") from None
-        kind = layout.format or _FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
+        kind = self.format
         if kind in ("xlsx", "parquet"):
             stream = stream if stream.seekable() else io.BytesIO(stream.read())  # Their index is at the end.
             return workbook_rows(stream, layout, wanted) if kind == "xlsx" else parquet_rows(stream)

@@ -14,7 +14,6 @@ from typing import Any
 from structgen.compiler import Field, Variant
 from structgen.errors import InputError
 from structgen.pipeline.inputs.lines import parse_json
-from structgen.pipeline.inputs.records import fold
 from structgen.pipeline.labels.checks import is_always_there
 from structgen.pipeline.labels.spellings import Spellings, iso
 from structgen.pipeline.metrics.values import plain
@@ -117,7 +116,8 @@ class CellReader:
     def _number(self, cell: Any, *, is_whole: bool) -> Decimal | None:
         if isinstance(cell, str) and not _PLAIN_NUMBER.fullmatch(cell):
             # 1.234 is how every program writes a fraction, but it is an odd way to write a whole number.
-            number: Decimal | None = self._numbers.read(cell, None if is_whole or "," in cell else ".")
+            usual = None if is_whole or "," in cell else "."
+            number: Decimal | None = self._numbers.read(cell, usual, is_whole=is_whole)
             return number
         is_number = isinstance(cell, str | int | float | Decimal) and not isinstance(cell, bool)
         return Decimal(str(cell)) if is_number and Decimal(str(cell)).is_finite() else None
@@ -147,13 +147,18 @@ def _option(variant: Variant, text: str) -> Any:
     """By its value, else by that in another letter case, else by its name."""
     tests = (
         lambda option: _text(option.value) == text,
-        lambda option: fold(_text(option.value)) == fold(text),
-        lambda option: fold(option.meaning.partition(":")[0]) == fold(text),
+        lambda option: _loose(_text(option.value)) == _loose(text),
+        lambda option: _loose(option.meaning.partition(":")[0]) == _loose(text),
     )
     for test in tests:
         if len(found := list(filter(test, variant.options))) == 1:
             return found[0].value
     return ABSENT
+
+
+def _loose(text: str) -> str:
+    """`Wrong size` is `wrong_size`, but `A-` is not `A`."""
+    return re.sub(r"(?<=[^\W\d])[\s_-]+(?=[^\W\d])", " ", text).casefold()
 
 
 def _text(cell: Any) -> str:

@@ -6,7 +6,8 @@ or as `extract` writes them, `value.total`. Any other column is passed over.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from structgen.compiler import Field, FieldTable
@@ -18,6 +19,7 @@ from structgen.schema.shapes import child_pointer
 _WHOLE = ("expected", "value")
 
 KeyPath = tuple[str, ...]
+Paths = dict[str, KeyPath]
 
 
 def is_output(row: Row) -> bool:
@@ -26,42 +28,37 @@ def is_output(row: Row) -> bool:
 
 
 class Columns:
-    def __init__(self, table: FieldTable | None, rows: Sequence[Row], locale: str | None, name: str | None):
+    """Those of one file. `table` is None for a hand-written grammar, whose label is a text."""
+
+    def __init__(self, table: FieldTable | None, rows: Sequence[Row], locale: str | None) -> None:
         self._table = table
         names = list(dict.fromkeys(key for row in rows for key in row.values if isinstance(key, str)))
-        is_table = any(row.has_cells for row in rows)
-        try:
-            self._whole, self._paths = _choose(table, names, is_table)
-        except InputError as error:
-            error.path = name
-            raise
-        if not (self._whole or self._paths) and any(
-            row.problem is None and "error" not in row for row in rows
-        ):
-            keys = ", ".join(map(repr, table.columns[:12])) if table else ""
+        self._whole, self._paths = _choose(table, names, is_table=any(row.has_cells for row in rows))
+        should_have_labels = any(row.problem is None and "error" not in row for row in rows)
+        if should_have_labels and not (self._whole or self._paths):
+            found, keys = (
+                ", ".join(map(repr, each[:12])) for each in (names, table.columns if table else ())
+            )
             remedy = f"add 'expected', or columns called {keys}" if keys else "add 'expected'"
-            found = ", ".join(map(repr, names[:12]))
-            raise InputError(f"no key or column holds a label (found {found}); {remedy}", path=name)
+            raise InputError(f"no key or column holds a label (found {found}); {remedy}")
 
         if rows[0].has_cells and is_output(rows[0]):
             locale = None  # It is that of the texts, and `extract` writes 1.234 whatever they do.
-        self._readers: dict[str, CellReader] = {}
-        for column, path in (self._paths | ({self._whole: ()} if self._whole else {})).items():
-            if table is not None:
-                cells = [row.values.get(column) for row in rows]
-                self._readers[column] = CellReader(_fields_at(table, path), cells, locale)
+        self._readers = {
+            column: CellReader(_fields_at(table, path), [row.values.get(column) for row in rows], locale)
+            for column, path in (self._paths | ({self._whole: ()} if self._whole else {})).items()
+            if table is not None
+        }
 
     def label(self, row: Row) -> Any:
-        has_whole = self._whole is not None and self._whole in row
-        cells = [row[column] for column in filter(None, [*self._paths, self._whole])]
-        is_unanswered = all(map(is_blank, cells)) and (is_output(row) or not row.has_cells)
+        is_unanswered = all(is_blank(row[column]) for column in [*self._paths, self._whole or "value"])
         if is_unanswered and "error" not in self._paths and not is_blank(row["error"]):
             raise InputError("this record failed and has no label; write its values, or delete the row")
         if self._paths:
             return self._assembled(row)
-        if self._whole is None or not has_whole:
+        if self._whole is None or self._whole not in row:
             raise InputError("the record has no 'expected'; add the value that it should give")
-        if not row.has_cells or self._table is None:
+        if self._table is None or not (row.has_cells or is_output(row)):
             return row[self._whole]
         if (label := self._read(row, self._whole)) is ABSENT:
             raise InputError(f"{self._whole!r} is empty; add the value that the record should give")
@@ -98,49 +95,38 @@ class Columns:
             raise InputError(f"in the column {column!r}, {error}") from None
 
 
-def _choose(
-    table: FieldTable | None, names: list[str], is_table: bool
-) -> tuple[str | None, dict[str, KeyPath]]:
+def _choose(table: FieldTable | None, names: list[str], *, is_table: bool) -> tuple[str | None, Paths]:
     """The column of the whole label, or of what the others leave of it, and the keys that those stand for."""
-    roots = [table.root] if table else []
+    roots, keys = ([table.root], table.columns) if table else ([], ())
     for whole in _WHOLE:
-        prefixed = [name for name in names if fold(name).startswith(f"{whole}.")]
-        if paths := {name: path for name in prefixed for path in _paths(roots, name.partition(".")[2])}:
-            if unknown := [name for name in prefixed if name not in paths]:
-                raise InputError(
-                    f"the schema has no field for the column {unknown[0]!r}; rename or remove it"
-                )
-            return find_name(names, whole), _distinct(paths)
+        prefixed = {name: name.partition(".")[2] for name in names if fold(name).startswith(f"{whole}.")}
+        paths = {name: path for name, rest in prefixed.items() if (path := _path(roots, rest))}
+        if paths and (unknown := sorted(prefixed.keys() - paths.keys())):
+            raise InputError(f"the schema has no field for the column {unknown[0]!r}; rename or remove it")
         # The schema may have a field of that name, which then stands beside the other fields.
-        keys = table.columns if table else ()
-        is_flat = is_table or any(
-            has_name(names, key) for key in keys if fold(key) not in (whole, "id", "input")
-        )
-        if has_name(names, whole) and not (
-            has_name(keys, whole) and is_flat and not has_name(names, "error")
-        ):
-            return find_name(names, whole), {}
-    return None, _distinct({name: path for name in names for path in _paths(roots, name)})
+        others = (key for key in keys if fold(key) not in (whole, "id", "input"))
+        is_flat = not has_name(names, "error") and (is_table or any(has_name(names, key) for key in others))
+        if paths or (has_name(names, whole) and not (is_flat and has_name(keys, whole))):
+            return find_name(names, whole), _distinct(paths)
+    return None, _distinct({name: path for name in names if (path := _path(roots, name))})
 
 
-def _paths(fields: Sequence[Field], name: str) -> Iterator[KeyPath]:
-    """The one sequence of keys that a name with dots stands for, if any. A key may hold dots itself."""
-    properties = [
-        each for field in fields for variant in field.variants for each in variant.properties.items()
-    ]
-    keys = dict.fromkeys(key for key, _ in properties)
+def _path(fields: Sequence[Field], name: str) -> KeyPath:
+    """The keys that a name with dots stands for, or none. A key may hold dots itself."""
+    members = [each for field in fields for variant in field.variants for each in variant.properties.items()]
+    keys = dict(members)
     if (key := find_name(keys, name)) is not None:
-        yield (key,)
-        return
-    for place in (index for index, character in enumerate(name) if character == "."):
-        if (key := find_name(keys, name[:place])) is not None:
-            inner = [field for each, field in properties if each == key]
-            for path in _paths(inner, name[place + 1 :]):
-                yield key, *path
-                return
+        return (key,)
+    for dot in re.finditer(r"\.", name):
+        key = find_name(keys, name[: dot.start()])
+        if key is not None and (
+            rest := _path([field for each, field in members if each == key], name[dot.end() :])
+        ):
+            return key, *rest
+    return ()
 
 
-def _distinct(paths: dict[str, KeyPath]) -> dict[str, KeyPath]:
+def _distinct(paths: Paths) -> Paths:
     for name, path in paths.items():
         for other, inner in paths.items():
             if other != name and inner[: len(path)] == path:

@@ -22,7 +22,7 @@ from structgen.pipeline.inputs.records import Layout, Record, Row
 from structgen.pipeline.inputs.sources import Origin, Source
 from structgen.pipeline.labels.checks import check_label, json_data
 from structgen.pipeline.labels.columns import Columns, is_output
-from structgen.pipeline.outputs.encoders import uncell
+from structgen.pipeline.outputs.encoders import cell
 from structgen.pipeline.outputs.journal import provenance
 
 _SHOWN_PROBLEMS = 10
@@ -74,11 +74,15 @@ def read_labels(
     """
     source = Source(origin, layout)
     wanted = [layout.required[0], "input", layout.id_field or "id"]
-    rows = [_unmarked(row) for row in source.rows(wanted)]
+    rows = [_unmarked(row, is_workbook=source.format == "xlsx") for row in source.rows(wanted)]
     if not rows:
         raise InputError("there are no labelled records", path=source.name)
     compiled = grammar if isinstance(grammar, CompiledGrammar) else None
-    columns = Columns(compiled.fields if compiled else None, rows, locale, source.name)
+    try:
+        columns = Columns(compiled.fields if compiled else None, rows, locale)
+    except InputError as error:
+        error.path = source.name
+        raise
 
     items, problems = [], []
     for number, (row, record) in enumerate(zip(rows, _records(rows, source, inputs), strict=True), start=1):
@@ -96,12 +100,19 @@ def read_labels(
     return Labels(tuple(items), tuple(problems), source.name)
 
 
-def _unmarked(row: Row) -> Row:
-    """Without the apostrophes by which `extract` keeps text from being rewritten."""
+def _unmarked(row: Row, *, is_workbook: bool) -> Row:
+    """Without the apostrophes by which `extract` keeps the text of a CSV file from being rewritten.
+
+    A workbook has them only if it was saved from such a file, so there one goes only where it was needed.
+    """
+
+    def unmarked(value: Any) -> Any:
+        is_marked = isinstance(value, str) and value.startswith("'")
+        return value[1:] if is_marked and (not is_workbook or cell(value[1:]) == value) else value
+
     if not (row.has_cells and is_output(row)):
         return row
-    values = {name: uncell(value) if isinstance(value, str) else value for name, value in row.values.items()}
-    return replace(row, values=values)
+    return replace(row, values={name: unmarked(value) for name, value in row.values.items()})
 
 
 def _records(rows: Sequence[Row], source: Source, inputs: Origin | None) -> Iterator[Record]:

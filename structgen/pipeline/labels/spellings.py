@@ -25,9 +25,11 @@ class Spellings:
     def __init__(self, kind: Kind, texts: Sequence[str], locale: str | None) -> None:
         self._kind, self._texts, self._locale = kind, texts, locale
 
-    def read(self, text: str, usual: str | None = None) -> Any:
+    def read(self, text: str, usual: str | None = None, *, is_whole: bool = False) -> Any:
         """None if it spells no such value. `usual` is the convention to take if nothing else decides."""
         values = self._values(text, None)
+        if is_whole and self._shown is None:
+            values = [value for value in values if value == int(value)] or values
         if len(values) < 2:
             return next(iter(values or self._values(text, self._locale)), None)
         by_convention = {_convention(text, value): value for value in values}
@@ -50,7 +52,9 @@ class Spellings:
 
     def _values(self, text: str, locale: str | None) -> list[Any]:
         """Those of the reading that takes up the whole text, apart from a currency sign or a weekday."""
-        text = re.sub(r"^\((.*)\)$", r"-\1", text.removeprefix("+"))  # An accountant's (5) is -5.
+        text = re.sub(
+            r"^\((.*)\)$|^(.*)-$", r"-\1\2", text.removeprefix("+")
+        )  # In accounts, (5) and 5- are -5.
         for start, end, values in readings(text, self._kind, locale) if len(text) <= _LONGEST else ():
             rest = re.sub(r"^\w+day,? ", "", text[:start]) + text[end:]
             if all(unicodedata.category(character) in ("Sc", "Zs") for character in rest):

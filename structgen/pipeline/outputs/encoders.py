@@ -112,10 +112,5 @@ def cell(value: Any) -> str:
     return f"'{value}" if altered and not _SURVIVES.fullmatch(value) else value
 
 
-def uncell(text: str) -> str:
-    """Without the apostrophe of `cell`. It goes also where the text after it was corrected."""
-    return text.removeprefix("'")
-
-
 def to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)

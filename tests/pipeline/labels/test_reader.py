@@ -109,7 +109,7 @@ def column(table):
             ["007", "36.0", "1 200", "1,234,567", "(5)", "−2", ""],
             [7, 36, 1200, 1234567, -5, -2, "absent"],
         ),
-        (int | None, ["N/A", ""], [None, None]),
+        (int | None, ["N/A", "", "1,200", "7-"], [None, None, 1200, -7]),
         (float, ["1.234", "$1,234.50", "1,234", "1e3", ".5"], [1.234, 1234.5, 1234, 1000, 0.5]),
         (float, ["1.234", "19,99 €", "1,234"], [1234, 19.99, 1.234]),
         (Decimal, ["9.50", "1.234,50"], ["9.50", "1234.50"]),
@@ -154,6 +154,8 @@ def test_a_cell_is_read_by_its_fields_type(column, kind, cells, values):
         (date, "04/12/2017", "may be 2017-12-04.* or 2017-04-12.*--locale"),
         (date, "May 2024", "not a date"),
         (Size | None, "medium", "not one of 1, 2 or blank"),
+        (Literal["A-", "B"], "A", "not one of"),
+        (Literal[-1, 2], "1", "not one of"),
         (list[str], "a, b", "one item or several"),
         (list[int], '["a"]', "breaks the schema"),
     ],
@@ -286,6 +288,23 @@ class TestAnOutputAsLabels:
             (f"0{n}", str(n)) for n in range(3)
         ]
         assert [Order(**label.expected) for label in labels] == [Order(**order) for order in ORDERS]
+
+    @pytest.mark.parametrize("suffix", ["jsonl", "csv", "xlsx", "parquet"])
+    @pytest.mark.parametrize(
+        ("target", "value"),
+        [
+            (str, "'s-Hertogenbosch"),
+            (dict[str, int], {"a": 1}),
+            (int | str, "seven"),
+            (Size | None, None),
+            (list[int], []),
+        ],
+    )
+    def test_so_does_a_value_that_has_no_keys(self, tmp_path, suffix, target, value):
+        extract(
+            target, ["a"], tmp_path / f"out.{suffix}", model=ScriptedModel(lambda _: value), with_input=True
+        )
+        assert expected(tmp_path / f"out.{suffix}", target) == [value]
 
     def test_a_correction_counts_and_a_failed_record_must_be_filled_in(self, tmp_path):
         records, output = (
