@@ -29,6 +29,8 @@ class Limits:
     """Size of one input record of a pipeline."""
     matcher_work: int = 50_000_000
     """Parser steps that one mask or one token may take."""
+    description_characters: int = 12_000
+    """Length of the text that describes a schema in the prompt."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

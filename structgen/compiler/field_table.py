@@ -186,11 +186,14 @@ class Variant:
         return next((each.title for each in self.annotations if each.title), "")
 
     @property
+    def own_title(self) -> str:
+        """That of this branch, if the field has others."""
+        return next((each.title for each in self._own if each.title), "")
+
+    @property
     def description(self) -> str:
-        """What is said of this branch or type, beyond the field's description."""
-        notes = self._own if self.kind == "null" else self.annotations
-        texts = dict.fromkeys(each.description for each in notes)
-        return " ".join(text for text in texts if text and text != self.field.description)
+        """What is said of this branch, and not of the field as a whole."""
+        return " ".join(filter(None, dict.fromkeys(each.description for each in self._own)))
 
     @property
     def _own(self) -> list[Annotations]:
@@ -232,8 +235,7 @@ class Variant:
                 values = [value for value in listed if kind_of(value) == self.kind]
         own = ""
         if len(values) == 1:  # A union of constants, as a schema gives each option a description.
-            title = next((each.title for each in self._own if each.title), "")
-            own = ": ".join(filter(None, [title, self.description]))
+            own = ": ".join(filter(None, [self.own_title, self.description]))
         return tuple(Option(value, self._meaning(value) or own) for value in values)
 
     def _meaning(self, value: Any) -> str:

@@ -1,107 +1,171 @@
-"""A field table as a few lines that a small model can read: fields, meanings and allowed values."""
+"""A field table as a few lines that a small model can read: fields, meanings and allowed values.
+
+    Answer with a JSON object with these keys:
+    - mood (1 (HAPPY) or 2 (SAD)): How the writer feels.
+    - home (object)
+      - city (string, at most 30 characters): For example: "Oslo".
+    - work (object, like home)
+
+The text is spent from `Limits.description_characters`, from the root outwards. At each depth the keys come
+first, then descriptions, then the rest of each long enum, and then examples and notes on single options.
+"""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import Any
+import warnings
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from dataclasses import field as member
 
-from structgen.compiler import Field, FieldTable, Variant
+from structgen.compiler import Field, FieldTable, SchemaWarning, Variant
+from structgen.generation.prompt import wording
 
-_MOST_VALUES = 40
-_MOST_LINES = 200
-_MOST_DEPTH = 12
-_LONGEST_BOUND = 80
-_BOUNDS = {
-    "minimum": "at least {}",
-    "exclusiveMinimum": "above {}",
-    "maximum": "at most {}",
-    "exclusiveMaximum": "below {}",
-    "multipleOf": "a multiple of {}",
-    "maxLength": "at most {} characters",
-    "minItems": "at least {} items",
-    "maxItems": "at most {} items",
-    "pattern": "matching {}",
-}
+_FEW_LABELS = 8
+_NAMED_IN_WARNING = 3
+
+
+@dataclass(slots=True)
+class _Entry:
+    """The lines of one field, which grow as the budget allows."""
+
+    field: Field
+    name: str
+    indent: str
+    """That of the lines below it."""
+    kind: str = ""
+    like: str = ""
+    texts: list[str] = member(default_factory=list)
+    below: list[str | _Entry] = member(default_factory=list)
+
+    def lines(self) -> Iterator[str]:
+        kind = ", like ".join(filter(None, [self.kind, self.like]))
+        heading = f"{self.indent[2:]}- {self.name}" + (f" ({kind})" if kind else "")
+        yield f"{heading}: {wording.sentences(self.texts)}" if self.texts else heading
+        yield from self.lines_below()
+
+    def lines_below(self) -> Iterator[str]:
+        for each in self.below:
+            yield from [self.indent + each] if isinstance(each, str) else each.lines()
 
 
 def describe(fields: FieldTable) -> str:
     """It may say less than the schema does, as the grammar enforces the rest."""
-    root = fields.root
-    lines, kind = describe_members(root), _kind(root)
-    if lines and all(variant.properties for variant in root.variants):
-        answer = "Answer with a JSON object with these keys:"
-    elif lines:
-        answer = f"Answer with JSON ({kind}), where an object has these keys:"
-    elif kind.startswith(("integer", "number")):
-        # Asked for JSON, a model starts a list of bullets, and the grammar makes a minus sign of it.
-        answer = f"Answer with one {kind} and nothing else."
-    else:
-        answer = f"Answer with JSON: {kind or 'any value'}."
-    return "\n".join([*filter(None, [_description(root)]), answer, *lines])
+    root = _written(fields.root)
+    instruction = wording.description(fields.root)
+    return "\n".join(filter(None, [instruction, _request(root), *root.lines_below(), *root.texts]))
 
 
 def describe_members(field: Field) -> list[str]:
-    """A line for each key of an object, and for each key within those."""
-    return list(islice(_members(field, ""), _MOST_LINES))
+    """Only the lines for an object's keys, as for the arguments of one tool among several."""
+    return list(_written(field).lines_below())
 
 
-def _members(field: Field, indent: str) -> Iterator[str]:
-    if len(indent) > 2 * _MOST_DEPTH:
-        return
-    objects = list(_objects(field.variants))
-    for number, variant in enumerate(objects):
-        if variant.repeats:
-            continue
-        if len(objects) > 1:
-            yield f"{indent}{'or' if number else 'either'}: {variant.description}".rstrip()
-        for name, member in variant.properties.items():
-            kind, description = _kind(member), _description(member)
-            heading = f"{name} ({kind})" if kind else name
-            yield f"{indent}- {heading}: {description}" if description else f"{indent}- {heading}"
-            yield from _members(member, indent + "  ")
+def _written(field: Field) -> _Entry:
+    budget = field.table.limits.description_characters
+    writer = _Writer(budget)
+    root = writer.write(field)
+    if writer.left_out:
+        places = [pointer or "the root" for pointer in writer.left_out]
+        more = f" and {len(places) - _NAMED_IN_WARNING:,} more" * (len(places) > _NAMED_IN_WARNING)
+        warnings.warn(
+            f"describing the schema takes over {budget:,} characters, so the "
+            f"prompt leaves out all or part of {', '.join(places[:_NAMED_IN_WARNING])}{more}. The grammar "
+            "still enforces them; ask for less, or raise the limit with Limits(description_characters=...)",
+            SchemaWarning,
+            stacklevel=3,
+        )
+    return root
 
 
-def _objects(variants: Iterable[Variant], depth: int = 0) -> Iterator[Variant]:
-    """Those with keys, where lists and maps stand for what they hold."""
-    for variant in variants:
-        if variant.options:
-            continue
-        if variant.properties:
-            yield variant
-        elif depth < 3:
-            for inner in variant.fields:
-                yield from _objects(inner.variants, depth + 1)
+def _request(root: _Entry) -> str:
+    if any(isinstance(each, _Entry) for each in root.below):
+        if all(variant.properties for variant in root.field.variants):
+            return "Answer with a JSON object with these keys:"
+        return f"Answer with JSON ({root.kind}), where an object has these keys:"
+    if root.kind.startswith(("integer", "number")):
+        # Asked for JSON, a model starts a list of bullets, and the grammar makes a minus sign of it.
+        return f"Answer with one {root.kind} and nothing else."
+    return f"Answer with JSON: {root.kind or 'any value'}."
 
 
-def _kind(field: Field, depth: int = 0) -> str:
-    return " or ".join(dict.fromkeys(kind for variant in field.variants for kind in _kinds(variant, depth)))
+def _definitions(field: Field) -> set[Hashable]:
+    return {variant.definition for variant in wording.objects_in(field)}
 
 
-def _kinds(variant: Variant, depth: int) -> Iterator[str]:
-    kind, options = variant.kind, variant.options
-    if options and (kind, len(options)) != ("boolean", 2):
-        yield from (json.dumps(option.value, ensure_ascii=False) for option in options[:_MOST_VALUES])
-        yield from ["…"] * (len(options) > _MOST_VALUES)
-    elif kind != "any":
-        if kind == "array" and depth < 3:
-            items = _kind(variant.items, depth + 1) if variant.items else ""
-            kind = f"list of {items}" if items else "list"
-        elif kind == "object" and depth:  # No key says what the items of a list are.
-            kind = variant.title[:_LONGEST_BOUND] or kind
-        given = variant.bounds
-        bounds = [text.format(given[key]) for key, text in _BOUNDS.items() if _is_shown(given.get(key))]
-        yield ", ".join([variant.format or kind, *bounds])
+class _Writer:
+    def __init__(self, budget: int) -> None:
+        self.left_out: dict[str, None] = {}
+        """The pointers of the fields of which something was left out, the outermost first."""
+        self._budget = budget
+        self._first_uses: dict[Hashable, _Entry] = {}
 
+    def write(self, field: Field) -> _Entry:
+        """The root's description is the user's instruction, which is never cut and so is not counted."""
+        root = _Entry(field, "", "", wording.kind(field, _FEW_LABELS))
+        self._budget -= len(root.kind)
+        level = [root]
+        while level:
+            for step in (self._add_description, self._add_labels, self._add_details):
+                for entry in level:
+                    step(entry)
+            level = [inner for entry in level for inner in self._add_keys(entry)]
+        return root
 
-def _description(field: Field) -> str:
-    """The place's own, or else that of the one type that fills its list."""
-    objects = list(_objects(field.variants))
-    return field.description or (objects[0].field.description if len(objects) == 1 else "")
+    def _afford(self, length: int, field: Field) -> bool:
+        if length > self._budget:
+            self.left_out[field.pointer] = None
+            return False
+        self._budget -= length
+        return True
 
+    def _add_description(self, entry: _Entry) -> None:
+        text = wording.description(entry.field) if entry.indent else ""
+        if text and self._afford(len(text) + 2, entry.field):
+            entry.texts.append(text)
 
-def _is_shown(bound: Any) -> bool:
-    if isinstance(bound, int):  # Python refuses to write out a huge one.
-        return not isinstance(bound, bool) and abs(bound) < 10**_LONGEST_BOUND
-    return bound is not None and len(str(bound)) <= _LONGEST_BOUND
+    def _add_labels(self, entry: _Entry) -> None:
+        if "…" not in entry.kind:
+            return
+        kind = wording.kind(entry.field, None)
+        if self._afford(len(kind) - len(entry.kind), entry.field):
+            entry.kind = kind
+
+    def _add_details(self, entry: _Entry) -> None:
+        for text in wording.examples(entry.field):
+            if self._afford(len(text) + 2, entry.field):
+                entry.texts.append(text)
+        for note in wording.notes(entry.field):
+            if self._afford(len(entry.indent + note) + 1, entry.field):
+                entry.below.append(note)
+
+    def _add_keys(self, entry: _Entry) -> Iterator[_Entry]:
+        """A definition's keys are listed where it is first used."""
+        objects = list(wording.objects_in(entry.field))
+        first = self._first_uses.get(objects[0].definition) if objects else None
+        if first and _definitions(first.field) == _definitions(entry.field):
+            self._add_likeness(entry, objects[0], first.name)
+            return
+        for number, variant in enumerate(objects):
+            first = self._first_uses.get(variant.definition)
+            if len(objects) > 1:
+                like = f" (as in {first.name})" if first and first.name and not variant.repeats else ""
+                heading = wording.branch("or" if number else "either", variant, like)
+                if not self._afford(len(entry.indent + heading) + 1, entry.field):
+                    return
+                entry.below.append(heading)
+            elif first and first.name:
+                self._add_likeness(entry, variant, f"{variant.title or 'a branch'} in {first.name}")
+            if first is None:
+                self._first_uses[variant.definition] = entry
+                yield from self._add_properties(entry, variant)
+
+    def _add_likeness(self, entry: _Entry, variant: Variant, like: str) -> None:
+        if like and not variant.repeats and self._afford(len(f", like {like}"), entry.field):
+            entry.like = like
+
+    def _add_properties(self, entry: _Entry, variant: Variant) -> Iterator[_Entry]:
+        for name, field in variant.properties.items():
+            inner = _Entry(field, name, entry.indent + "  ", wording.kind(field, _FEW_LABELS))
+            if self._afford(len(next(inner.lines())) + 1, field):
+                entry.below.append(inner)
+                yield inner

@@ -6,7 +6,8 @@ Descriptions and examples reach a JSON Schema in many ways: `Field`, docstrings,
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
@@ -16,6 +17,19 @@ from structgen.schema.algebra.scalars import tag
 from structgen.schema.annotations import Annotations, annotations_of, one_line
 from structgen.schema.pydantic.json_schema import LenientGenerator
 from structgen.schema.pydantic.place import Node
+
+_REMARK = "structgen_remark"
+
+
+@dataclass(frozen=True)
+class Remark:
+    """In `Annotated`, a description for the field table that stays out of the JSON Schema."""
+
+    text: str
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Callable[[Any], Any]) -> dict[str, Any]:
+        schema = handler(source)
+        return {**schema, "metadata": {**(schema.get("metadata") or {}), _REMARK: one_line(self.text)}}
 
 
 def annotations_by_node(root: Any) -> dict[int, Annotations]:
@@ -36,6 +50,9 @@ class _Recorder(LenientGenerator):
         if "ref" in schema:
             keywords = self.definitions.get(self.core_to_defs_refs[schema["ref"], self.mode], {}) | written
         annotations = annotations_of(keywords)
+        if remark := (schema.get("metadata") or {}).get(_REMARK):
+            description = " ".join(filter(None, dict.fromkeys([remark, annotations.description])))
+            annotations = replace(annotations, description=description)
         if meanings := _meanings(schema):
             annotations = replace(annotations, meanings={**meanings, **annotations.meanings})
         self.recorded[id(schema)] = schema, annotations
