@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from structgen.errors import SchemaError
 from structgen.schema.algebra.scalars import number_texts
 from structgen.schema.pydantic.aliases import Member, gathered, paths_of
-from structgen.schema.pydantic.place import ANY_LITERAL, Node, NoJsonError, Place, choices_of
+from structgen.schema.pydantic.place import ANY_LITERAL, HiddenError, Node, NoJsonError, Place, choices_of
 from structgen.schema.shapes import (
     ANY,
     BOOLEAN,
@@ -21,6 +21,7 @@ from structgen.schema.shapes import (
     Array,
     Constants,
     Loose,
+    Loss,
     Number,
     Ref,
     Shape,
@@ -174,6 +175,7 @@ def read_record(reader: Reader, node: Node, place: Place) -> Shape:
     if "config" in node:
         place = replace(place, config=node["config"])
     members = []
+    unfilled: list[Loss] = []
     other_spellings: dict[str, Shape] = {}
     for name, field in fields_of(node):
         path, *others = paths = paths_of(name, field, place.config)
@@ -184,9 +186,12 @@ def read_record(reader: Reader, node: Node, place: Place) -> Shape:
         inner = place.child("properties", path[0]).annotated(field)
         try:
             shape = reader.read(field["schema"], inner)
-        except NoJsonError:
-            if required:
+        except NoJsonError as error:
+            if required and not (isinstance(error, HiddenError) and place.after_python):
                 raise
+            unfilled += [
+                inner.origin("required").loss("a validator has to fill this hidden field")
+            ] * required
             other_spellings[str(path[0])] = NOTHING
         else:
             members.append(Member(path, reader.annotated(shape, field, inner), required))
@@ -195,6 +200,7 @@ def read_record(reader: Reader, node: Node, place: Place) -> Shape:
     extra = node.get("extra_behavior") or place.config.get("extra_fields_behavior")
     shape = record(properties, required_keys, NOTHING if extra == "forbid" else None)
     shape.pointer = place.pointer
+    shape.losses = tuple(unfilled)
     if extra == "allow":
         values = reader.read(node.get("extras_schema", _ANY_NODE), place.child("additionalProperties"))
         keys = _keys(reader, node.get("extras_keys_schema"), place)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
+
+from pydantic.json_schema import SkipJsonSchema, WithJsonSchema
 
 from structgen.errors import SchemaError
 from structgen.limits import Limits
@@ -16,12 +18,17 @@ Node: TypeAlias = Mapping[str, Any]
 
 _TIGHTER = {"ge": max, "gt": max, "min_length": max, "le": min, "lt": min, "max_length": min}
 CONSTRAINTS = frozenset([*_TIGHTER, "multiple_of", "max_digits", "decimal_places", "pattern"])
+_NOT_NODES = frozenset(["default", "expected", "metadata", "serialization", "config", "function"])
 ANY_LITERAL = "\0any literal"
 """Among `Place.tags` where the discriminator is a function, which may look at any `Literal` field."""
 
 
 class NoJsonError(SchemaError):
     """No JSON text validates as this type. A union or an optional field can do without it."""
+
+
+class HiddenError(NoJsonError):
+    """The author has kept this type out of the JSON Schema, and so the model must not write it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +97,18 @@ def is_marked(node: Node, keyword: str) -> bool:
     return any(isinstance(marks, dict) and marks.get(keyword) is True for marks in metadata.values())
 
 
+def is_hidden(node: Node) -> bool:
+    """Whether `node` has `SkipJsonSchema`, or `WithJsonSchema(None)`."""
+    for hook in (node.get("metadata") or {}).get("pydantic_js_annotation_functions", ()):
+        marker: Any = getattr(hook, "__self__", None)
+        if isinstance(marker, WithJsonSchema):
+            if marker.json_schema is None and marker.mode != "serialization":
+                return True
+        elif SkipJsonSchema in type(marker).__mro__:
+            return True
+    return False
+
+
 def bounds(node: Node) -> dict[str, Any]:
     """The bounds that `node` has, by Pydantic's names. An infinite one is no bound."""
     unbounded = {"ge": -math.inf, "gt": -math.inf, "le": math.inf, "lt": math.inf}
@@ -99,3 +118,16 @@ def bounds(node: Node) -> dict[str, Any]:
 def choices_of(union: Node) -> list[Node]:
     """A union's members, without their labels."""
     return [each[0] if isinstance(each, tuple) else each for each in union["choices"]]
+
+
+def nodes_of(root: Any) -> Iterator[Node]:
+    """Every node that validation may run, at any depth."""
+    pending, seen = [root], set()
+    for each in pending:
+        if isinstance(each, list | tuple):
+            pending += each
+        elif isinstance(each, dict) and id(each) not in seen:
+            seen.add(id(each))
+            is_node = isinstance(each.get("type"), str)
+            pending += [inner for key, inner in each.items() if not (is_node and key in _NOT_NODES)]
+            yield from [each] * is_node

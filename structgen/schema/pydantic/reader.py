@@ -18,7 +18,16 @@ from structgen.schema.annotations import Annotations, Described
 from structgen.schema.grounded import GroundedShapes
 from structgen.schema.markers import GROUNDED, VERBATIM
 from structgen.schema.pydantic import containers, library
-from structgen.schema.pydantic.place import ANY_LITERAL, Node, NoJsonError, Place, choices_of, is_marked
+from structgen.schema.pydantic.place import (
+    ANY_LITERAL,
+    HiddenError,
+    Node,
+    NoJsonError,
+    Place,
+    choices_of,
+    is_hidden,
+    is_marked,
+)
 from structgen.schema.pydantic.scalars import numbers, strings, temporal, urls
 from structgen.schema.pydantic.scalars.embedded import embedded
 from structgen.schema.shapes import (
@@ -95,6 +104,11 @@ class Reader:
 
     def read(self, node: Node, place: Place) -> Shape:
         """Raises `NoJsonError` rather than giving a shape without values."""
+        if is_hidden(node):
+            raise HiddenError(
+                "SkipJsonSchema hides this from the model, so nothing can fill it; give the field a default",
+                pointer=place.pointer,
+            )
         place = place.annotated(node)
         shape = self._definition(node, place) if "ref" in node else self._read(node, place)
         return self.annotated(shape, node, place)
@@ -184,7 +198,7 @@ class Reader:
                     node["strict_schema" if place.setting(node, "strict") else "lax_schema"], place
                 )
             case "nullable":
-                return self._union([node["schema"], {"type": "none"}], place)
+                return self._union([node["schema"], {"type": "none"}], place, is_optional=True)
             case "union":
                 return self._union(choices_of(node), place)
             case "tagged-union":
@@ -244,13 +258,15 @@ class Reader:
             return place.loose(shape, "strict", f"{reason}; convert it in the validator, or set strict=False")
         return shape
 
-    def _union(self, nodes: list[Node], place: Place) -> Shape:
+    def _union(self, nodes: list[Node], place: Place, *, is_optional: bool = False) -> Shape:
         options = []
         failures = []
         for node in nodes:
             try:
                 options.append(self.read(node, place))
             except NoJsonError as error:
+                if is_optional and isinstance(error, HiddenError):
+                    raise  # Pydantic hides the null too.
                 failures.append(error)
         if failures and not options:
             raise failures[0]

@@ -6,14 +6,15 @@ from functools import cached_property
 from typing import Any
 
 import pydantic
-from pydantic_core import PydanticSerializationError, to_jsonable_python
 from pydantic_core import SchemaError as CoreSchemaError
 
 from structgen.errors import OptionError, Problem, SchemaError
 from structgen.limits import Limits
 from structgen.schema.pydantic.annotations import annotations_by_node
-from structgen.schema.pydantic.input_form import UNWRITABLE, Restorer
+from structgen.schema.pydantic.input_form import InputWriter
+from structgen.schema.pydantic.iterables import InvalidItem, drained
 from structgen.schema.pydantic.json_schema import Describer
+from structgen.schema.pydantic.place import nodes_of
 from structgen.schema.pydantic.problems import problems_of
 from structgen.schema.pydantic.reader import Reader
 from structgen.schema.shapes import Shape
@@ -40,30 +41,29 @@ class TypeTarget(Target):
 
     def convert(self, text: str, data: Any, context: Any) -> Any:
         try:
-            return self._adapter.validate_json(text, context=context)
+            value = self._adapter.validate_json(text, context=context)
+            return drained(value, data) if self._is_lazy else value
+        except InvalidItem as failure:
+            raise invalid(text, *failure.problems) from failure.__cause__
         except pydantic.ValidationError as error:
             raise invalid(text, *problems_of(error, data)) from error
         except Exception as error:  # Pydantic passes on all but a validator's ValueError and AssertionError.
             raise invalid(text, Problem("", f"a validator raised {type(error).__name__}: {error}")) from error
 
+    @cached_property
+    def _is_lazy(self) -> bool:
+        return any(node["type"] == "generator" for node in nodes_of(self._adapter.core_schema))
+
     def dump(self, value: Any) -> Any:
         try:
-            data = self._restorer.restore(value, self._serialize(value))
-        except ValueError as error:
+            data = self._writer.write(value)
+        except (ValueError, RecursionError) as error:
             raise OptionError(f"this {type(value).__name__} cannot be written as JSON: {error}") from error
         return self.in_declared_order(data)
 
-    def _serialize(self, value: Any) -> Any:
-        options: dict[str, Any] = {"by_alias": True, "round_trip": True, "fallback": lambda _: UNWRITABLE}
-        try:
-            return self._adapter.dump_python(value, mode="json", warnings=False, **options)
-        except (PydanticSerializationError, AttributeError, TypeError):
-            # A type's own serializer may refuse data that is plain already.
-            return to_jsonable_python(value, **options)
-
     @cached_property
-    def _restorer(self) -> Restorer:
-        return Restorer(self._adapter.core_schema)
+    def _writer(self) -> InputWriter:
+        return InputWriter(self._adapter)
 
 
 def type_target(annotation: Any, limits: Limits) -> Target:
