@@ -5,6 +5,7 @@ Only a large `Unordered` is loosened, as `member_sets.for_export` says.
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -12,6 +13,7 @@ from structgen.errors import GrammarError
 from structgen.gbnf.analysis import children
 from structgen.gbnf.nodes import (
     EMPTY,
+    ROOT,
     CharClass,
     Choice,
     Expression,
@@ -41,6 +43,10 @@ _BLOCK = 1000
 _SHALLOW_CHAIN = 100
 _LONG_CHAIN = 200
 _MOST_EXPANSIONS = 100_000
+_CAMEL_CASE = re.compile("(?<=[a-z])(?=[A-Z])")
+_XGRAMMAR_WORDS = frozenset(
+    ("true", "false", "Token", "ExcludeToken", "TagDispatch", "TokenTagDispatch", "Regex", "Substring")
+)
 
 
 def lower(rules: Rules) -> Rules:
@@ -51,7 +57,33 @@ def lower(rules: Rules) -> Rules:
     _shield_token_sets(draft)
     _shorten_chains(draft)
     _name_large_items(draft)
-    return draft.finish()
+    names = _portable_names(draft.finish())
+    draft.rewrite(
+        Reference,
+        lambda _, node: Reference(names[node.name]),
+        lambda node: names.get(node.name, node.name) != node.name,
+    )
+    return {new: draft.rules[old] for old, new in names.items()}
+
+
+def _portable_names(rules: Rules) -> dict[str, str]:
+    """Each rule's own name, unless llguidance or XGrammar would refuse it."""
+
+    def folded(name: str) -> str:  # To llguidance, `notA`, `not-a` and `NOT-A` are one name.
+        return _CAMEL_CASE.sub("-", name).lower()
+
+    owners = {"start": "", ROOT: ROOT}
+    for name in rules:
+        if name[0].isalpha() and name not in _XGRAMMAR_WORDS:
+            owners.setdefault(folded(name), name)
+    names = {}
+    for name in rules:
+        stem = name if name[0].isalpha() else f"rule-{name}"
+        candidates = itertools.chain(
+            [] if name in _XGRAMMAR_WORDS else [stem], (f"{stem}-{n}" for n in itertools.count(2))
+        )
+        names[name] = next(new for new in candidates if owners.setdefault(folded(new), name) == name)
+    return names
 
 
 def rules_per_round(minimum: int, maximum: int | None) -> int:
@@ -103,7 +135,7 @@ class _Tries:
         if (tail, avoided) not in self._exits:
             excluded = [*complement_ranges(node.plain.ranges), *((ord(c), ord(c)) for c in avoided)]
             body = sequence(_either(char_class(excluded, negated=True), node.other), tail)
-            label = avoided if re.fullmatch("[A-Za-z0-9]{1,12}", avoided) else "listed"
+            label = avoided.lower() if re.fullmatch("[A-Za-z0-9]{1,12}", avoided) else "listed"
             self._exits[tail, avoided] = self._draft.add("", f"not-{label}" if avoided else "more-text", body)
         return self._exits[tail, avoided]
 

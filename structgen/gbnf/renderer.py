@@ -1,12 +1,17 @@
-"""The one place where rules become GBNF text, and so the one place that escapes anything."""
+r"""The one place where rules become GBNF text, and so the one place that escapes anything.
+
+It keeps to what llama.cpp, llguidance and XGrammar all read alike. XGrammar has no `.`, and takes every
+hexadecimal digit after `\x`. llguidance misreads a `\u` or `\U` whose number starts with a zero.
+"""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from structgen.gbnf.lowering import lower
 from structgen.gbnf.nodes import (
-    ANY_CHARACTER,
     MAX_CODE_POINT,
     CharClass,
     Choice,
@@ -24,7 +29,8 @@ from structgen.gbnf.nodes import (
 _WIDTH = 110
 _NAMED_ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t", "\\": r"\\"}
 _OPERATORS = {(0, None): "*", (1, None): "+", (0, 1): "?"}
-_NO_CHARACTER = r"[^\x00-\U0010FFFF]"
+_NO_CHARACTER = f"[^\\x00-{chr(MAX_CODE_POINT)}]"
+_HEX_DIGIT = re.compile("[0-9A-Fa-f]")
 
 
 def render(rules: Rules) -> str:
@@ -34,20 +40,28 @@ def render(rules: Rules) -> str:
 
 @lru_cache(1024)
 def render_class(ranges: Ranges) -> str:
-    if ranges == ANY_CHARACTER.ranges:
-        return "."
     if not ranges:
         return _NO_CHARACTER
     excluded = complement_ranges(ranges)
     # In llama.cpp a negated class that names anything beyond ASCII refuses valid partial characters.
-    if ranges[-1][1] == MAX_CODE_POINT and excluded[-1][1] < 0x80:
+    if ranges[-1][1] == MAX_CODE_POINT and excluded and excluded[-1][1] < 0x80:
         return f"[^{_members(excluded)}]"
     return f"[{_members(ranges)}]"
 
 
 def render_literal(text: str) -> str:
-    escaped = text.replace("\\", r"\\") if text.isprintable() else "".join(map(_escape, text))
-    return '"' + escaped.replace('"', r"\"") + '"'
+    if text.isprintable():
+        return '"' + text.replace("\\", r"\\").replace('"', r"\"") + '"'
+    return '"' + _joined(r"\"" if character == '"' else _escape(character) for character in text) + '"'
+
+
+def _joined(spellings: Iterable[str]) -> str:
+    r"""A hexadecimal digit after a `\x` escape is escaped as well."""
+    parts = [""]
+    for spelling in spellings:
+        would_extend = parts[-1].startswith(r"\x") and _HEX_DIGIT.fullmatch(spelling)
+        parts.append(_hexadecimal(ord(spelling)) if would_extend else spelling)
+    return "".join(parts)
 
 
 def _rule(name: str, body: Expression) -> str:
@@ -107,15 +121,16 @@ def _members(ranges: Ranges) -> str:
     dash = ""
     for first, last in ranges:
         if last - first > 1:
-            parts.append(f"{_member(first)}-{_member(last)}")
+            parts += _member(first), "-", _member(last)
             continue
         for code in range(first, last + 1):
             if code == ord("-"):
                 dash = "-"
             else:
                 parts.append(_member(code))
-    text = "".join(parts) + dash
-    return r"\x5E" + text[1:] if text.startswith("^") else text
+    if parts[:1] == ["^"]:
+        parts[0] = _hexadecimal(ord("^"))
+    return _joined(parts) + dash
 
 
 def _member(code: int) -> str:
@@ -135,4 +150,4 @@ def _escape(character: str) -> str:
 def _hexadecimal(code: int) -> str:
     if code <= 0xFF:
         return f"\\x{code:02X}"
-    return f"\\u{code:04X}" if code <= 0xFFFF else f"\\U{code:08X}"
+    return f"\\u{code:04X}" if 0x1000 <= code <= 0xFFFF else chr(code)

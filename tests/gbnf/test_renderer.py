@@ -154,7 +154,7 @@ def test_the_text_is_tidy():
         "root": sequence(repeat(Reference("colour"), 1), optional(choice(A, ANY_CHARACTER)), repeat(A, 2)),
     }
     assert gbnf.render(rules).splitlines() == [
-        'root ::= colour+ ("a" | .)? "a"{2,}',
+        'root ::= colour+ ("a" | [\\x00-\\uD7FF\\uE000-\U0010ffff])? "a"{2,}',
         "colour ::=",
         "  " + " ".join(f'"colour {index}" |' for index in range(8)),
         '  "colour 8" | "colour 9"',
