@@ -117,7 +117,7 @@ def _token(token: int | str | tuple[tuple[int, int], ...]) -> str:
 
 
 def _members(ranges: Ranges) -> str:
-    parts = []
+    parts: list[str] = []
     dash = ""
     for first, last in ranges:
         if last - first > 1:
