@@ -4,4 +4,5 @@ import sys
 
 from structgen.cli import main
 
-sys.exit(main())
+if __name__ == "__main__":  # The server's worker processes import this module again.
+    sys.exit(main())

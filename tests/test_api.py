@@ -13,7 +13,7 @@ from pathlib import Path
 import structgen
 from structgen.generation.arguments import Keywords
 
-MODULES = ["", ".errors", ".sampling", ".llama", ".hub", ".pipeline", ".testing"]
+MODULES = ["", ".errors", ".sampling", ".llama", ".hub", ".pipeline", ".testing", ".serve"]
 PINNED = Path(__file__).with_name("api.txt")
 
 ELSEWHERE = [

@@ -26,6 +26,7 @@ COMMANDS = {
     "generate": "generating",
     "extract": "extracting",
     "eval": "evaluating",
+    "serve": "serving",
     "info": "describing",
 }
 

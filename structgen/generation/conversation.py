@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import base64
+import io
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
-from structgen.errors import ImageError, OptionError
+from structgen.errors import OptionError
 from structgen.llama.images import Image, read_image
 from structgen.schema.tools import ToolCall
 
 Chat: TypeAlias = Sequence[Mapping[str, Any]]
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
+# Messages may come from strangers: Pillow has rarer decoders that run programs, and pixels compress well.
+_IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
+_MOST_PIXELS = 50_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,10 +145,18 @@ class _Reader:
                 "names an image by its address, which is never fetched; "
                 "give a data: URL in base64, or pass images as images=[...]"
             )
+        import PIL.Image
+
         try:
-            return read_image(base64.b64decode(data))
-        except (ImageError, ValueError) as error:
-            raise ImageError(f"message {len(self.messages)}: {error}") from error
+            opened = PIL.Image.open(io.BytesIO(base64.b64decode(data)), formats=_IMAGE_FORMATS)
+        except (OSError, ValueError, PIL.Image.DecompressionBombError):
+            raise self._error(f"has an image that cannot be read; use {', '.join(_IMAGE_FORMATS)}") from None
+        if (
+            sum(each.width * each.height for each in self.images) + opened.width * opened.height
+            > _MOST_PIXELS
+        ):
+            raise self._error(f"takes the images over {_MOST_PIXELS:,} pixels; scale them down")
+        return read_image(opened)
 
     def _call(self, given: object) -> tuple[object, PastCall]:
         self._count += 1

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from structgen.errors import ClosedError, ModelError
 from structgen.generation.prompt.messages import as_text, build_messages, shown_examples
 from structgen.generation.request import Request
-from structgen.generation.result import Result
+from structgen.generation.result import Result, Usage
 
 if TYPE_CHECKING:
     from structgen.llama import Context, Model
@@ -25,6 +25,11 @@ class Job(ABC):
     def text(self) -> str:
         """The answer so far, in whole characters."""
         return "" if self.result is None else self.result.text
+
+    @property
+    def usage(self) -> Usage:
+        """What is known to have been spent so far."""
+        return Usage() if self.result is None else self.result.usage
 
     @abstractmethod
     def advance(self) -> None:

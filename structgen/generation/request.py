@@ -17,6 +17,9 @@ from structgen.llama.images import Image, ImageSource
 from structgen.sampling import Sampler
 from structgen.schema.target import Target
 
+FREE_TEXT = Grammar.from_gbnf("root ::= .*")
+"""The target of a plain chat, which every backend can honour."""
+
 
 @dataclass(frozen=True, slots=True)
 class Prompt:

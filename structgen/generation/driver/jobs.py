@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 from structgen.errors import ModelError, StructgenError
 from structgen.generation.backends.base import Attempt
 from structgen.generation.model import Job
-from structgen.generation.result import Result
+from structgen.generation.result import Result, Usage
 
 Waits: TypeAlias = Generator[Sequence[Attempt | Job], None, Result[Any]]
 """It yields what it waits for, and is resumed when one of those has ended. It cancels what it began."""
@@ -32,6 +32,12 @@ class GeneratorJob(Job):
         if self.result is not None:
             return self.result.text
         return "".join(each.text for each in self._awaited if isinstance(each, Attempt))
+
+    @property
+    def usage(self) -> Usage:
+        if self.result is not None:
+            return self.result.usage
+        return sum((each.usage for each in self._awaited), Usage())
 
     def advance(self) -> None:
         if self.result is None and not any(map(_has_ended, self._awaited)):

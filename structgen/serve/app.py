@@ -1,0 +1,89 @@
+"""The routes."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import anyio.to_thread
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.security import HTTPBearer
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.exceptions import HTTPException
+
+import structgen
+from structgen.errors import OptionError
+from structgen.generation.model import LanguageModel
+from structgen.serve.exchange import Exchange, Service
+from structgen.serve.failures import RequestError
+from structgen.serve.gate import Gate
+from structgen.serve.limits import ServerLimits
+from structgen.serve.protocol import ChatRequest
+
+_ERRORS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"description": '`{"error": {"message", "type", "param", "code"}}`, with 400, 401, 413 or 429.'}
+}
+
+
+def create_app(
+    model: LanguageModel, *, api_key: str | None = None, limits: ServerLimits | None = None
+) -> FastAPI:
+    """An ASGI application that serves a loaded model. Closing the model is left to the caller."""
+    if api_key is not None and not (isinstance(api_key, str) and api_key and api_key == api_key.strip()):
+        raise OptionError("the API key must be a text with no space at either end; for no key, leave it out")
+    limits = limits or ServerLimits()
+    service = Service(model, limits)
+    listed = {"id": service.name, "object": "model", "created": int(time.time()), "owned_by": "structgen"}
+    listed |= {"max_model_len": getattr(model, "n_ctx", None), "slots": model.width}
+    keyed = [Depends(HTTPBearer(auto_error=False))] if api_key else []  # For the OpenAPI page; see `Gate`.
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        await anyio.to_thread.run_sync(service.threads.shutdown)  # None may be using the model after this.
+
+    app = FastAPI(title="structgen", version=structgen.__version__, redoc_url=None, lifespan=lifespan)
+    app.add_middleware(Gate, api_key, limits, service.metrics)
+    app.exception_handler(RequestValidationError)(_malformed)
+    app.exception_handler(HTTPException)(_unrouted)
+
+    @app.post("/v1/chat/completions", dependencies=keyed, responses=_ERRORS)
+    async def chat_completions(body: ChatRequest) -> Response:
+        """OpenAI's chat completion. The reply's `structgen.fields` has each leaf's confidence and span."""
+        return Exchange(body, service)
+
+    @app.get("/v1/models", dependencies=keyed)
+    async def list_models() -> dict[str, Any]:
+        return {"object": "list", "data": [listed]}
+
+    @app.get("/v1/models/{name:path}", dependencies=keyed, responses=_ERRORS)
+    async def get_model(name: str) -> dict[str, Any]:
+        return listed
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/metrics", dependencies=keyed, response_class=Response)
+    async def metrics() -> Response:
+        """In Prometheus's text format."""
+        return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    return app
+
+
+async def _malformed(request: Request, error: RequestValidationError) -> Response:
+    first = error.errors()[0]
+    param = ".".join(map(str, first["loc"][1:])) or None
+    message = first["msg"].removeprefix("Value error, ")
+    if first["type"] == "json_invalid":
+        message, param = f"the body is not JSON at character {param} ({first['ctx']['error']})", None
+    elif isinstance(error.body, bytes | None):
+        message = "send a JSON object, with the header `Content-Type: application/json`"
+    return RequestError(400, "invalid_value", f"{param}: {message}" if param else message, param).response()
+
+
+async def _unrouted(request: Request, error: HTTPException) -> Response:
+    hint = "; /docs lists what this server offers" if error.status_code in (404, 405) else ""
+    return RequestError(error.status_code, "invalid_request", f"{error.detail}{hint}").response()
