@@ -68,9 +68,7 @@ class GenerationFlags(NamedTuple):
     no_end_loops: Annotated[
         bool, Option("--no-end-loops", help="Let the model repeat itself until the budget is spent.")
     ] = False
-    split: Annotated[
-        bool, Option("--split", help="For a list target, read a text that exceeds the context in chunks.")
-    ] = False
+    split: Annotated[bool, Option("--split", help="Read a text that exceeds the context in chunks.")] = False
     locale: Annotated[
         str | None,
         Option(metavar="NAME", help="How the text writes numbers and dates, such as de_DE or en_US."),

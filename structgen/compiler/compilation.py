@@ -44,6 +44,8 @@ class CompiledGrammar(Grammar):
         key_order: KeyOrder,
         verbatim: tuple[VerbatimRule, ...],
         grounded: tuple[GroundedRule, ...],
+        *,
+        additional_properties: bool,
     ) -> None:
         super().__init__(rules, unenforced, target.limits)
         self.target = target
@@ -51,6 +53,7 @@ class CompiledGrammar(Grammar):
         self.key_order = key_order
         self.verbatim = verbatim
         self.grounded = grounded
+        self.additional_properties = additional_properties
 
     @cached_property
     def fields(self) -> FieldTable:
@@ -163,6 +166,7 @@ def _write(target: Target, whitespace: Whitespace, key_order: KeyOrder, *, narro
         key_order,
         tuple(writer.values.scalars.verbatim),
         tuple(writer.values.scalars.grounded),
+        additional_properties=not narrow,
     )
 
 

@@ -79,7 +79,7 @@ class TestGenerate:
         ("arguments", "words"),
         [
             (["Ada is 36. " * 50, "person.json"], "the target comes first"),
-            (["person.json", "x", "--split"], "list"),
+            (["person.json", "x", "--locale", "klingon"], "no locale"),
             (["person.json", "x", "--top-p", "7"], "7"),
             (["person.json", "x", "--image", "person.json"], "image"),
             (["person.json"], "give the prompt"),

@@ -273,7 +273,6 @@ def test_a_long_source_is_split_and_its_spans_stay_right(llama_model):
         ((Trip, "x"), {"max_token": 5}, "did you mean 'max_tokens'"),
         ((Trip, "x"), {"max_tokens": 0}, "max_tokens must be"),
         ((Trip, "x"), {"examples": ["x"]}, "example 0 must be a pair"),
-        ((Trip, "x"), {"split": True}, "must be a list"),
         ((Trip, "x"), {"images": "a.png"}, "must be a list"),
         ((Trip, "x"), {"top_k": 3, "sampler": Sampler()}, "not both"),
         ((Trip, ["a", "b"]), {}, "generate_many"),

@@ -1,38 +1,37 @@
-"""A source that is longer than the context, extracted from chunk by chunk into one list."""
+"""A source that is longer than the context, read chunk by chunk into one answer."""
 
 from __future__ import annotations
 
-import json
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
 from structgen.compiler import CompiledGrammar
-from structgen.errors import BudgetError, OptionError
+from structgen.errors import Attempt, BudgetError, OptionError, SchemaError, ValidationError
 from structgen.generation.backends.base import Backend
 from structgen.generation.driver.jobs import Waits
-from structgen.generation.driver.plans import full_plan, lacks_room
-from structgen.generation.driver.validation import check_reply
-from structgen.generation.grounding.spans import is_boundary
+from structgen.generation.driver.merger import Merger, Node
+from structgen.generation.driver.partial import partial_grammar
+from structgen.generation.driver.plans import fitting_plan, full_plan, lacks_room
+from structgen.generation.grounding.narrowing import narrow
+from structgen.generation.grounding.spans import Span, is_boundary
 from structgen.generation.model import Job, LanguageModel
 from structgen.generation.policy.weights import Weights
-from structgen.generation.request import Request
-from structgen.generation.result import Field, Reply, Result, Usage
+from structgen.generation.request import Request, json_text
+from structgen.generation.result import Reply, Result, Usage
 from structgen.grammar import Grammar
-from structgen.matching import Cursor
 
-_OVERLAP = 0.15
-"""The share of a chunk that the next one reads again, so that an item on the cut is whole in one."""
 _SHORTEST_CHUNK = 64
+_USUAL_CHUNK = 1024
+"""In tokens, or a quarter of the context if that is more. Longer ones cost more a token, and hide more."""
+_OVERLAP = 200
+"""The least characters that the next chunk reads again, so that an item on the cut is whole in one."""
 _BREAKS = ("\n\n", "\n", ". ", "。", " ")
-
-Span = tuple[int, int]
 
 
 def check_splittable(grammar: Grammar) -> None:
-    if not isinstance(grammar, CompiledGrammar) or Cursor(grammar.program).allowed_bytes().strip() != b"[":
-        raise OptionError("split=True merges the items of several answers, so the target must be a list")
+    if not isinstance(grammar, CompiledGrammar):
+        raise OptionError("split=True merges several answers, so the target must be a type or a schema")
 
 
 def chunks(source: str, fits: Callable[[str], bool]) -> list[Span]:
@@ -48,7 +47,7 @@ def chunks(source: str, fits: Callable[[str], bool]) -> list[Span]:
             return [*found, (start, len(source))]
         end = _break_before(source, start + size // 2 + 1, start + size)
         found.append((start, end))
-        overlap = int((end - start) * _OVERLAP)
+        overlap = min(max(_OVERLAP, (end - start) // 20), (end - start) // 7)
         start = _break_before(source, max(start + 1, end - 2 * overlap), max(start + 1, end - overlap))
 
 
@@ -68,7 +67,7 @@ def split(backend: Backend, request: Request, weights: Weights) -> list[Span]:
         raise OptionError("split=True cuts the source inside the prompt, so one user message must hold it")
 
     def room(text: str) -> int:
-        return backend.room(full_plan(_part(request, text), weights)) or 0
+        return backend.room(fitting_plan(backend, _part(request, text), weights)) or 0
 
     if (spare := room("")) < _SHORTEST_CHUNK:
         raise BudgetError(
@@ -76,62 +75,126 @@ def split(backend: Backend, request: Request, weights: Weights) -> list[Span]:
             needed=_SHORTEST_CHUNK,
             available=spare,
         )
-    return chunks(request.source, lambda text: room(text) >= min(budget, spare // 2))
+    least = max(min(budget, spare // 2), spare - max(_USUAL_CHUNK, (backend.n_ctx or 0) // 4))
+    return chunks(request.source, lambda text: room(text) >= least)
 
 
 def extract(model: LanguageModel, request: Request, ranges: list[Span]) -> Waits:
-    """Each chunk is a request of its own, and the merged answer is validated again."""
+    """Each chunk says what it can. If the merged value is invalid, the next best values are tried."""
+    grammar, options = request.grammar, request.options
+    assert isinstance(grammar, CompiledGrammar)
+    reader = _Reader(model, request)
+    yield from reader.read({chunk: set() for chunk in ranges})
+    rejected: set[tuple[str, str]] = set()
+    attempts: list[Attempt] = []
+    while True:
+        merger = Merger(grammar.target, reader.answers, rejected)
+        if demands := reader.demands(merger.missing):
+            yield from reader.read(demands)
+            continue
+        reply = _reply(grammar, merger.root, reader.results)
+        try:
+            value = grammar.target.validate(reply.text, options.validation_context)
+        except ValidationError as error:
+            attempts += error.attempts
+            facts = merger.root.facts
+            faults = {
+                (each.pointer, facts[each.pointer].text) for each in error.problems if each.pointer in facts
+            }
+            if faults <= rejected or len(attempts) > options.max_retries:
+                raise ValidationError(*attempts) from error.__cause__
+            rejected |= faults
+        else:
+            return Result.of(replace(reply, usage=reply.usage + Usage(retries=len(attempts))), value)
+
+
+class _Reader:
+    def __init__(self, model: LanguageModel, request: Request) -> None:
+        self._model, self._request = model, request
+        self._demanded: set[str] = set()
+        self.results: list[Result[Any]] = []
+        self.answers: list[Node] = []
+
+    def read(self, demands: Mapping[Span, Set[str]]) -> Generator[Sequence[Job], None, None]:
+        """Ask each of these chunks, and let it not leave out the fields at its pointers."""
+        source = self._request.source
+        parts = (_part(self._request, source[slice(*chunk)], demands[chunk]) for chunk in demands)
+        for chunk, result in zip(demands, (yield from _results(self._model, parts)), strict=True):
+            self.results.append(result)
+            if result.error is None:
+                self.answers.append(Node.of(result, source, chunk))
+        if not self.answers and (error := self.results[0].error):
+            raise error
+
+    def demands(self, missing: Mapping[str, Sequence[Span]]) -> dict[Span, set[str]]:
+        """Each required field that no chunk has filled is asked of one chunk again, once."""
+        found: dict[Span, set[str]] = {}
+        for pointer in [each for each in missing if each not in self._demanded]:
+            found.setdefault(self._first_able(pointer, missing[pointer]), set()).add(pointer)
+        self._demanded.update(missing)
+        return found
+
+    def _first_able(self, pointer: str, ranges: Sequence[Span]) -> Span:
+        """The first chunk that has a span or a value for the field, if that has to come from the source."""
+        for start, end in ranges:
+            part = _part(self._request, self._request.source[start:end], {pointer})
+            try:
+                narrow(part.grammar, part.source, part.options.locale)
+            except SchemaError as error:
+                message = error.message
+            else:
+                return start, end
+        raise SchemaError(message, pointer=pointer)
+
+
+def _results(
+    model: LanguageModel, requests: Iterable[Request]
+) -> Generator[Sequence[Job], None, list[Result[Any]]]:
+    """In order. A failure is raised, unless it only says that the chunk has nothing to copy."""
     jobs: list[Job] = []
+    running: list[Job] = []
+    waiting = iter(requests)
     try:
         while True:
-            results = [job.result for job in jobs if job.result is not None]
-            if failure := next((result for result in results if result.error), None):
-                return failure
-            if len(results) == len(ranges):
-                return check_reply(request, merge(ranges, results))
-            for start, end in ranges[len(jobs) : len(results) + model.width]:
-                jobs.append(model.start(_part(request, request.source[start:end])))
-            yield [job for job in jobs if job.result is None]
+            for job in running:
+                if job.result and job.result.error and not isinstance(job.result.error, SchemaError):
+                    raise job.result.error
+            running = [job for job in running if job.result is None]
+            if len(running) < model.width and (request := next(waiting, None)):
+                jobs.append(model.start(request))
+                running.append(jobs[-1])
+            elif running:
+                yield running
+            else:
+                return [job.result for job in jobs if job.result]
     finally:
-        for job in jobs:
+        for job in running:
             job.cancel()
 
 
-def _part(request: Request, text: str) -> Request:
+def _part(request: Request, text: str, demanded: Iterable[str] = ()) -> Request:
+    assert isinstance(request.grammar, CompiledGrammar)
     messages = tuple(
         replace(each, content=each.content.replace(request.source, text)) if each.role == "user" else each
         for each in request.messages
     )
-    return replace(request, messages=messages, source=text, options=replace(request.options, split=False))
+    grammar, options = (
+        partial_grammar(request.grammar, frozenset(demanded)),
+        replace(request.options, split=False),
+    )
+    return replace(request, grammar=grammar, messages=messages, source=text, options=options)
 
 
-def merge(ranges: list[Span], replies: list[Result[Any]]) -> Reply:
-    """One list of all items, less those that a chunk saw again in its overlap with the one before."""
-    items: list[Any] = []
-    fields: dict[str, Field] = {}
-    truncated: list[str] = []
-    earlier: Counter[str] = Counter()
-    earlier_end = 0
-    for (start, end), reply in zip(ranges, replies, strict=True):
-        by_item: dict[str, dict[str, Field]] = {}
-        for pointer, field in reply.fields.items():
-            index, slash, rest = pointer[1:].partition("/")
-            span = field.span and (field.span[0] + start, field.span[1] + start)
-            by_item.setdefault(index, {})[slash + rest] = replace(field, span=span)
-        seen: Counter[str] = Counter()
-        for number, item in enumerate(json.loads(reply.text)):
-            key, own = json.dumps(item), by_item[str(number)]
-            seen[key] += 1
-            if earlier[key] and all(not field.span or field.span[1] <= earlier_end for field in own.values()):
-                earlier[key] -= 1
-                continue
-            fields.update((f"/{len(items)}{rest}", field) for rest, field in own.items())
-            cut = (pointer for pointer in reply.truncated if f"{pointer}/".startswith(f"/{number}/"))
-            truncated += (f"/{len(items)}{pointer.removeprefix(f'/{number}')}" for pointer in cut)
-            items.append(item)
-        if "" in reply.truncated and "" not in truncated:
-            truncated.insert(0, "")
-        earlier, earlier_end = seen, end
-    reasoning = "\n\n".join(reply.reasoning for reply in replies if reply.reasoning) or None
-    usage = sum((reply.usage for reply in replies), Usage())
-    return Reply(json.dumps(items, ensure_ascii=False), usage, tuple(truncated), fields, reasoning)
+def _reply(grammar: CompiledGrammar, root: Node, results: Sequence[Result[Any]]) -> Reply:
+    nodes = dict(root.walk())
+    return Reply(
+        json_text(grammar, root.data),
+        sum((result.usage for result in results), Usage()),
+        tuple(pointer for pointer, node in nodes.items() if node.is_cut),
+        {
+            at: node.field
+            for at, node in nodes.items()
+            if not (node.value and isinstance(node.value, dict | list))
+        },
+        "\n\n".join(result.reasoning for result in results if result.reasoning) or None,
+    )

@@ -71,7 +71,7 @@ def _located(
         raise invalid(text, *problems)
 
     located = {}
-    for pointer, span in place(source, mentions, set(_items(data))).items():
+    for pointer, span in place(source, mentions, set(item_pointers(data))).items():
         located[pointer] = replace(fields[pointer], span=span)
         if kind := kinds.get(pointer):
             readings = dict(spelled.mentions(kind, texts[pointer]))[span]
@@ -115,7 +115,7 @@ def _with_readings(field: Field, kind: GroundedKind, own: str, readings: Sequenc
     return replace(field, alternatives=tuple(sorted(alternatives, key=lambda each: -each.probability)))
 
 
-def _items(data: Any) -> Iterator[str]:
+def item_pointers(data: Any) -> Iterator[str]:
     """The pointers of the items of all lists."""
     pending = [("", data)]
     for pointer, data in pending:

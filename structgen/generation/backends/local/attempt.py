@@ -126,7 +126,7 @@ class LocalAttempt(Attempt):
             raise BudgetError(
                 f"the prompt takes {prompt_size:,} tokens and the shortest valid answer {needed:,}, but the "
                 f"context holds {self._n_ctx:,}; shorten the prompt, load the model with a larger n_ctx, "
-                "or for a list pass split=True",
+                "or pass split=True",
                 needed=prompt_size + needed,
                 available=self._n_ctx,
             )
