@@ -1,4 +1,4 @@
-"""examples/pipeline, run from a copy as its CI would run it."""
+"""The examples that have tests of their own, each run from a copy as its CI would run it."""
 
 import json
 import os
@@ -37,6 +37,13 @@ def test_its_tests_pass_with_no_model_and_use_every_recording(copy):
     done = run_tests(copy, "--structgen-prune", "-p", "no:huggingface_hub")  # Its own plugin imports it.
     assert done.returncode == 0, done.stdout
     assert "structgen: 10 replayed, 0 recorded, 0 pruned" in done.stdout
+
+
+def test_pdfs_go_to_a_spreadsheet_whose_corrections_are_scored(tmp_path):
+    folder = shutil.copytree(EXAMPLE.with_name("invoices"), tmp_path / "invoices")
+    done = run_tests(folder, "--structgen-prune")
+    assert done.returncode == 0, done.stdout
+    assert "structgen: 6 replayed, 0 recorded, 0 pruned" in done.stdout
 
 
 def test_one_wrong_value_fails_them_and_is_named(copy):

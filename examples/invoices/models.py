@@ -1,0 +1,17 @@
+from datetime import date
+from decimal import Decimal
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from structgen import Grounded, Verbatim
+
+
+class Invoice(BaseModel):
+    """A supplier's invoice."""
+
+    supplier: Verbatim = Field(description="The company that sent the invoice")
+    number: Verbatim = Field(description="The invoice number")
+    issued: Grounded[date] = Field(description="The date of the invoice")
+    currency: Literal["EUR", "GBP", "USD"]
+    total: Grounded[Decimal] = Field(description="The amount to pay, with tax")
