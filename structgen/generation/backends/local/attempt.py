@@ -5,12 +5,9 @@ from __future__ import annotations
 import codecs
 from collections.abc import Sequence
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 from structgen.compiler import CompiledGrammar
 from structgen.errors import BudgetError, Problem, StructgenError
-from structgen.gbnf.nodes import ROOT, Literal, Reference, optional, sequence
-from structgen.gbnf.rewriting import Draft
 from structgen.generation.backends.base import Attempt, Plan
 from structgen.generation.backends.local.scheduler import Scheduler
 from structgen.generation.backends.local.tasks import Meter
@@ -26,10 +23,8 @@ from structgen.generation.policy.scorer import Scorer
 from structgen.generation.policy.whole_value import WholeValuePolicy
 from structgen.generation.prompt.chat import Chat
 from structgen.generation.result import Reply, Usage
-from structgen.grammar import Grammar
+from structgen.grammar.leading_space import allowing_space
 from structgen.sampling import GrammarStage
-
-_after_space: WeakKeyDictionary[Grammar, Grammar] = WeakKeyDictionary()
 
 
 class LocalAttempt(Attempt):
@@ -75,7 +70,7 @@ class LocalAttempt(Attempt):
 
     def _begin(self, prompt: list[Item]) -> Steps[Reply]:
         options, grammars = self._request.options, (self._request.grammar, self._plan.grammar)
-        whole, narrowed = map(_allowing_space, grammars) if self._model.adds_space else grammars
+        whole, narrowed = map(allowing_space, grammars) if self._model.adds_space else grammars
         stage = GrammarStage(whole, self._model, start=0, masks=options.masks, narrowed=narrowed.program)
         bridge = self._chat.tokens(self._chat.template.thinking.closing) if options.think else []
         shortest = self._shortest_answer(stage, cell_count(prompt) + len(bridge))
@@ -168,21 +163,6 @@ class LocalAttempt(Attempt):
         grammar = self._request.grammar
         is_own = not isinstance(grammar, CompiledGrammar) and grammar.mismatch(text) is None
         return text if is_own and not grammar.matches(text[1:]) else text[1:]
-
-
-def _allowing_space(grammar: Grammar) -> Grammar:
-    """A SentencePiece model's natural first token starts with a space."""
-    if grammar not in _after_space:
-        name = ROOT
-        while name in grammar.rules:
-            name += "-text"
-        draft = Draft(grammar.rules)  # A root that refers to itself must not get the space again.
-        draft.rewrite(Reference, lambda *_: Reference(name), lambda node: node.name == ROOT)
-        root = sequence(optional(Literal(" ")), Reference(name))
-        _after_space[grammar] = Grammar(
-            {**draft.rules, name: draft.rules[ROOT], ROOT: root}, (), grammar.limits
-        )
-    return _after_space[grammar]
 
 
 def _tokens(items: list[Item]) -> list[int]:
