@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from structgen.compiler import CompiledGrammar
 from structgen.errors import Attempt, ImageError, OptionError
 from structgen.generation.backends.base import Backend, Plan
+from structgen.generation.grounding.wraps import unwrap
 from structgen.generation.policy.weights import Weights
 from structgen.generation.prompt.messages import build_messages, shown_examples
 from structgen.generation.request import Request
@@ -29,7 +31,7 @@ def check_features(backend: Backend, request: Request) -> None:
 
 def full_plan(request: Request, weights: Weights) -> Plan:
     examples = shown_examples(request) if weights.synthetic_examples else request.options.examples
-    return Plan(request, build_messages(request, examples), examples, weights)
+    return Plan(request, build_messages(_as_shown(request), examples), examples, weights)
 
 
 def fitting_plan(backend: Backend, request: Request, weights: Weights) -> Plan:
@@ -49,4 +51,15 @@ def lacks_room(backend: Backend, plan: Plan, tokens: int, share: float) -> bool:
 def corrected(plan: Plan, rejected: Sequence[Attempt]) -> Plan:
     """The plan that shows the model its last answer, and what was wrong with that."""
     request = replace(plan.request, rejected=tuple(rejected))
-    return replace(plan, request=request, messages=build_messages(request, plan.examples))
+    return replace(plan, request=request, messages=build_messages(_as_shown(request), plan.examples))
+
+
+def _as_shown(request: Request) -> Request:
+    """A model that copies from wrapped prose stops at the end of the line, so it is shown none."""
+    if not (isinstance(request.grammar, CompiledGrammar) and request.grammar.verbatim):
+        return request
+    messages = (
+        replace(each, content=unwrap(each.content)) if each.role == "user" else each
+        for each in request.messages
+    )
+    return replace(request, messages=tuple(messages))

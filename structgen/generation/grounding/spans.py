@@ -24,8 +24,8 @@ class Spans:
 
     def mentions(self, text: str) -> list[Span]:
         """Every place where `text` stands; or if there is none, where it does once wraps are undone."""
-        starts, longest = self._starts
-        heads = (text[:size] for size in range(1, min(len(text), longest) + 1))
+        starts, sizes = self._starts
+        heads = (text[:size] for size in sizes if size <= len(text))
         found = sorted(
             span for head in heads for index in starts.get(head, ()) if (span := self._span(index, text))
         )
@@ -43,13 +43,13 @@ class Spans:
         return (start, self.words[index].end) if self.words[index].may_end else None
 
     @cached_property
-    def _starts(self) -> tuple[dict[str, list[int]], int]:
-        """The indexes of the words that may start a span, by their text; and the length of the longest."""
+    def _starts(self) -> tuple[dict[str, list[int]], set[int]]:
+        """The indexes of the words that may start a span, by their text; and the lengths of those."""
         found: dict[str, list[int]] = {}
         for index, word in enumerate(self.words):
             if word.may_start:
                 found.setdefault(self.texts[index], []).append(index)
-        return found, max(map(len, found), default=0)
+        return found, set(map(len, found))
 
 
 spans_of = lru_cache(maxsize=8)(Spans)
