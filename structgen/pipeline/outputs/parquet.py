@@ -2,6 +2,7 @@
 
 The field table proposes a type, and a first pass over the values confirms it. A column whose values do not
 all fit, such as an integer beyond 64 bits or times with and without a zone, is text: nothing is rounded.
+A list or struct with such a part is JSON text as a whole, so that no JSON hides inside a typed value.
 """
 
 from __future__ import annotations
@@ -82,16 +83,19 @@ class _Column:
 
     def __init__(self, kind: str, inner: dict[str, _Column] | None = None) -> None:
         self._kind, self._inner = kind, inner or {}
+        self._is_typed = kind != "json"
         self._zones: set[bool] = set()
         self._whole_digits = self._scale = 0
 
-    def observe(self, value: Any) -> None:
+    def observe(self, value: Any) -> bool:
+        """Whether it still has its type."""
         try:
             fits = value is None or self._fits(value)
         except (ValueError, TypeError, ArithmeticError):
             fits = False
         if not fits:
-            self._kind = "json" if self._inner else "string"
+            self._kind, self._is_typed = "json" if self._inner else "string", False
+        return self._is_typed
 
     def _fits(self, value: Any) -> bool:
         parsed = _PARSERS[self._kind](value) if self._kind in _PARSERS else value
@@ -112,13 +116,9 @@ class _Column:
                 self._scale = max(self._scale, -parsed.as_tuple().exponent)
                 return self._whole_digits + self._scale <= _DECIMAL_DIGITS
             case "array" if isinstance(value, list):
-                for item in value:
-                    self._inner["*"].observe(item)
-                return True
+                return all(map(self._inner["*"].observe, value))
             case "object" if isinstance(value, dict) and value.keys() <= self._inner.keys():
-                for key, member in value.items():
-                    self._inner[key].observe(member)
-                return True
+                return all(self._inner[key].observe(member) for key, member in value.items())
         return self._kind not in ("array", "object")
 
     def type(self, arrow: Any) -> Any:

@@ -56,12 +56,8 @@ def exported(path, kind, *values):
         ),
         (int | str, [7, "7"], "string", ["7", '"7"']),
         (dict[str, int], [{"a": 1}], "string", ['{"a": 1}']),
-        (
-            Tree,
-            [{"children": [{"children": []}]}],
-            "struct<children: list<element: string>>",
-            [{"children": ['{"children": []}']}],
-        ),
+        (Tree, [{"children": [{"children": []}]}], "string", ['{"children": [{"children": []}]}']),
+        (list[int], [[1], [2**70]], "string", ["[1]", f"[{2**70}]"]),
     ],
     ids=lambda each: str(each)[:20],
 )
