@@ -88,6 +88,8 @@ def extract(
 
     with ExitStack() as stack:
         sink = _open(output, source, mode, exporter, stack)
+        if isinstance(encoder, Table) and mode in ("resume", "retry"):
+            encoder = encoder.continuing(Path(output))
         total, input_digest = _survey(source) if source.is_repeatable else (None, None)
         engine: Engine | Pool
         if ray is False:

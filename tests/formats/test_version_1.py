@@ -83,6 +83,12 @@ def test_an_interrupted_run_is_resumed(tmp_path, name):
     assert (folder / name).read_bytes() == (tmp_path / name).read_bytes()
 
 
+def test_a_table_whose_schema_gave_no_columns_is_resumed_without_them(tmp_path):
+    output = shutil.copytree(STORED, tmp_path / "v1") / "all-of.csv"
+    assert extract({"allOf": [PERSON]}, people(2), output, resume=True, model=ScriptedModel()).resumed == 1
+    assert output.read_text().splitlines()[2] == '"p1","{""name"": ""Ada"", ""age"": 1}","",""'
+
+
 def labelled():
     return [record | {"expected": answer(record["input"])} for record in people(3)]
 

@@ -8,7 +8,9 @@ import io
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Protocol
 
 from structgen.pipeline.outcomes import Outcome
@@ -94,6 +96,19 @@ class Table:
 
     def encode(self, outcome: Outcome) -> bytes:
         return self._row(self.contents.row(self.contents.line(outcome)))
+
+    def continuing(self, path: Path) -> Table:
+        """With the columns that the file has. The first release found fewer keys in a union or an `allOf`."""
+        with (
+            suppress(OSError, ValueError, csv.Error),
+            path.open(encoding="utf-8-sig", errors="replace", newline="") as file,
+        ):
+            names = next(csv.reader(file, delimiter=self.separator), [])
+            keys = tuple(name.removeprefix("value.") for name in names if name.startswith("value."))
+            theirs, ours = set(keys), set(self.contents.keys)
+            if "truncated" in names and (theirs <= ours or theirs >= ours):
+                return replace(self, contents=replace(self.contents, keys=keys))
+        return self
 
     def _row(self, values: Iterable[Any]) -> bytes:
         text = io.StringIO()
