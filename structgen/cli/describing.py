@@ -44,7 +44,7 @@ def info_command(
 
 def _describe(model: str) -> dict[str, Any]:
     if is_url(model):
-        raise OptionError("info reads a model's file; a server describes its own model at /props")
+        raise OptionError("info reads a model's file; a server lists its own at /v1/models")
     files = hub.resolve(model)
     summary = llama.read_summary(files.model)
     return {

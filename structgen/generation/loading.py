@@ -30,7 +30,7 @@ if hasattr(os, "register_at_fork"):  # A thread that is loading a model does not
 
 
 def load(model: str | os.PathLike[str] | Any = None, **parameters: Any) -> LanguageModel:
-    """Load a GGUF file, a folder, `org/repo`, `org/repo:QUANT` or the URL of a llama-server.
+    """Load a GGUF file, a folder, `org/repo`, `org/repo:QUANT` or the URL of a server, perhaps with `#name`.
 
     With no name it is `STRUCTGEN_MODEL`, or else the default. A `structgen.llama.Model` or a
     `llama_cpp.Llama` shares its weights. The parameters are the fields of `structgen.llama.ModelParams`
@@ -47,9 +47,9 @@ def load(model: str | os.PathLike[str] | Any = None, **parameters: Any) -> Langu
 def load_directly(name: str, parameters: Mapping[str, Any]) -> LanguageModel:
     """`load`, past any interceptor."""
     if is_url(name):
-        from structgen.generation.backends.llama_server.backend import LlamaServer
+        from structgen.generation.backends.servers import open_server
 
-        return DrivenModel(LlamaServer(name, **parameters))
+        return DrivenModel(open_server(name, **parameters))
     from structgen.generation.backends.local.backend import LocalBackend
 
     return DrivenModel(LocalBackend.open(name, parameters))

@@ -38,6 +38,8 @@ class Answer:
     """Its pointers lead into the content, or else into the list of calls."""
     calls: tuple[tuple[str, str], ...] = ()
     """The name and the JSON arguments of each."""
+    no_call_confidence: float | None = None
+    """Where the model was offered tools, and called none."""
 
 
 async def find_targets(body: ChatRequest, grammars: Grammars) -> Targets:
@@ -81,7 +83,7 @@ class Completion:
             written = ((call["name"], json.dumps(call["arguments"], ensure_ascii=False)) for call in calls)
             return Answer(reply, tuple(written))
         content = self._generate(targets.content, None, is_shown=True)
-        return Answer(replace(content, usage=reply.usage + content.usage))
+        return Answer(replace(content, usage=reply.usage + content.usage), (), reply.fields[""].confidence)
 
     def _generate(self, grammar: Grammar, examples: Any, *, is_shown: bool) -> Reply:
         options = self._body.options() | {"examples": examples}

@@ -88,6 +88,7 @@ class ChatRequest(BaseModel):
     seed: int | None = None
     grammar: str | None = Field(None, description="An extension: GBNF that the content follows.")
     source: str | None = Field(None, description="An extension: what verbatim fields are copied from.")
+    locale: str | None = Field(None, description="An extension: how the source writes numbers and dates.")
     examples: list[tuple[str, Any]] | None = Field(None, description="An extension: texts and their values.")
 
     @model_validator(mode="after")
@@ -139,4 +140,5 @@ class ChatRequest(BaseModel):
             "sampler": Sampler(stages, sampler.selector),
             "seed": self.seed,
             "source": self.source,
+            "locale": self.locale,
         }

@@ -86,7 +86,8 @@ def _usage(usage: Usage) -> Data:
 
 def _details(answer: Answer) -> Data:
     fields = {pointer: _field(field) for pointer, field in answer.reply.fields.items()}
-    return {"structgen": {"fields": fields, "truncated": answer.reply.truncated}}
+    declined = {} if answer.no_call_confidence is None else {"no_call_confidence": answer.no_call_confidence}
+    return {"structgen": {"fields": fields, "truncated": answer.reply.truncated, **declined}}
 
 
 def _field(field: Field) -> Data:

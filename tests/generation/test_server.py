@@ -1,9 +1,5 @@
 """`load(url)` against a real llama-server, which the tests start on loopback."""
 
-import shutil
-import socket
-import subprocess
-import time
 from typing import Literal
 
 import httpx
@@ -22,38 +18,17 @@ from structgen.sampling import (
     Softmax,
     Typical,
 )
-from tests.pipeline.support import require
+from tests.generation.programs import llama_server
 
 KEY = "a-key-for-tests"
 LETTERS = Grammar.from_regex("[a-z]{4}")
 
 
-def _answers(port):
-    """`load` itself waits while the model is being read."""
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
 @pytest.fixture(scope="module")
 def url(model_path, tmp_path_factory):
-    program = shutil.which("llama-server")
-    require(program, "llama-server")
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    log = tmp_path_factory.mktemp("server") / "log"
-    command = [program, "--model", model_path, "--host", "127.0.0.1", "--port", str(port), "--api-key", KEY]
-    command += ["--ctx-size", "1024", "--parallel", "2", "--threads", "1", "--no-warmup"]
-    with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
-        try:
-            deadline = time.monotonic() + 120
-            while not _answers(port):
-                assert process.poll() is None, log.read_text(errors="replace")
-                assert time.monotonic() < deadline, "llama-server did not start"
-                time.sleep(0.05)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            process.kill()
+    arguments = "--model", model_path, "--api-key", KEY, "--ctx-size", 1024, "--parallel", 2
+    with llama_server(tmp_path_factory.mktemp("server"), *arguments) as address:
+        yield address
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +59,7 @@ def test_a_batch_of_valid_and_grounded_values(served):
     for text, result in zip(texts, results, strict=True):
         assert text[slice(*result.fields["/city"].span)] == result.value.city
         assert result.usage.retries == 0
+        assert 0 < result.fields["/city"].confidence <= 1
         assert result.usage.prompt_tokens > result.usage.completion_tokens > 5
     assert results[2].usage.cached_tokens > 0
 
@@ -111,6 +87,18 @@ def test_a_prompt_that_does_not_fit(served):
     with pytest.raises(BudgetError, match="--ctx-size") as caught:
         generate(LETTERS, "word " * 600, model=served)
     assert caught.value.needed > 600 > caught.value.available
+
+
+def test_records_that_fit_a_shared_context_alone_do_not_fail_together(model_path, tmp_path):
+    with (
+        llama_server(tmp_path, "--model", model_path, "--ctx-size", 256) as url,
+        structgen.load(url) as model,
+    ):
+        assert (model.width, model.n_ctx) == (4, 256)
+        prompts = [f"{word} " * 110 for word in ("one", "two")]
+        results = list(structgen.generate_many(LETTERS, prompts, model=model))
+    assert [result.error for result in results] == [None, None]
+    assert "Context size has been exceeded" in (tmp_path / "log").read_text(errors="replace")
 
 
 def test_a_control_token_in_a_prompt_stays_text(served, model):

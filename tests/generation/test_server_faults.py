@@ -114,6 +114,13 @@ def test_busy_servers_and_broken_streams_are_tried_again(server):
     assert ask(server, status(429, Retry_After="0"), proxy_page, [event("1")], pieces("2")).value == 2
 
 
+def test_an_overflow_is_an_error_only_for_a_request_that_ran_alone(server):
+    overflow = status(500, "Context size has been exceeded.")
+    assert ask(server, overflow, pieces("1")).value == 1
+    with pytest.raises(ServerError, match="larger --ctx-size"):
+        ask(server, overflow, overflow)
+
+
 def test_retries_are_bounded_and_pauses_grow_or_follow_the_server(server):
     pauses = []
 
@@ -312,7 +319,10 @@ def test_images_go_only_to_a_server_that_sees(server):
     images = [PIL.Image.new("RGB", (2, 2))]
     with pytest.raises(ImageError, match="--mmproj"):
         ask(server, images=images)
-    server.properties.append((200, PROPERTIES | {"modalities": {"vision": True}, "media_marker": "<m>"}, {}))
+    for marker in ("<before a restart>", "<m>"):
+        server.properties.append(
+            (200, PROPERTIES | {"modalities": {"vision": True}, "media_marker": marker}, {})
+        )
     ask(server, pieces("1"), images=images)
     prompt = server.bodies[0]["prompt"]
     assert prompt["prompt_string"].endswith("<m>How many?")

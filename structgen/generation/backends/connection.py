@@ -1,8 +1,11 @@
-"""HTTP to a llama-server: the key, time-outs, bounded retries, and its errors as ours."""
+"""HTTP to a model server: the key, time-outs, bounded retries, and its errors as ours."""
 
 from __future__ import annotations
 
+import base64
+import io
 import json
+import re
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -14,11 +17,13 @@ import httpx
 
 from structgen.errors import BudgetError, ClosedError, OptionError, ServerError, StructgenError
 from structgen.limits import DEFAULT_LIMITS
+from structgen.llama.images import Image
 
 T = TypeVar("T")
 
 _BUSY = {429, 502, 503, 504}
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
+_TOO_LONG = re.compile(r"context_length_exceeded|(maximum|exceeds the|model's) context length")
 _CONNECT_SECONDS = 10.0
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 30.0
@@ -30,6 +35,14 @@ class PassingError(ServerError):
     def __init__(self, message: str, *, pause: float | None = None, is_loading: bool = False) -> None:
         super().__init__(message)
         self.pause, self.is_loading = pause, is_loading
+
+
+class UnexpectedError(ServerError):
+    """The server is not of the kind that it was taken for."""
+
+
+class CrowdedError(ServerError):
+    """The requests under way overflowed a context that they share."""
 
 
 class Connection:
@@ -73,20 +86,26 @@ class Connection:
                 if (cancelled or threading.Event()).wait(min(pause, _LONGEST_PAUSE)):
                     raise ServerError("the request was cancelled") from None
 
+    def get(self, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
+        """`ask`, with the retries."""
+        return self.persist(lambda: self.ask(path, body))
+
     def ask(self, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
         """One try at a POST, or without a body at a GET."""
         with self._response(path, body) as response:
             return self._object(b"\n".join(self._lines(response)))
 
     def events(self, path: str, body: dict[str, Any]) -> Generator[dict[str, Any]]:
-        """One try at a stream. Closing it hangs up, which stops the server's work."""
+        """One try at server-sent events or JSON lines. Closing it hangs up, which stops the server's work."""
         with self._response(path, body) as response:
             heard = time.monotonic()
             for line in self._lines(response):
-                field, _, data = line.partition(b":")
+                field, _, data = (b"data:" + line if line.startswith(b"{") else line).partition(b":")
+                if data.strip() == b"[DONE]":
+                    return
                 if field in (b"data", b"error"):
                     event = self._object(data)
-                    if field == b"error" or "error" in event:
+                    if field == b"error" or event.get("error"):
                         raise self._refusal(500, event)
                     yield event
                     heard = time.monotonic()
@@ -102,8 +121,10 @@ class Connection:
     def close(self) -> None:
         self._client.close()
 
-    def unexpected(self, what: str) -> ServerError:
-        return ServerError(f"{self.name} {what}; check that it is a recent llama-server")
+    def unexpected(self, what: str) -> UnexpectedError:
+        return UnexpectedError(
+            f"{self.name} {what}; check that it is a recent llama-server or an OpenAI-compatible API"
+        )
 
     @contextmanager
     def _response(self, path: str, body: dict[str, Any] | None) -> Iterator[httpx.Response]:
@@ -120,7 +141,7 @@ class Connection:
         except httpx.RequestError as error:
             reason = str(error) or type(error).__name__
             raise PassingError(
-                f"the connection to {self.name} failed ({reason}); check that llama-server is running there"
+                f"the connection to {self.name} failed ({reason}); check that a server is running there"
             ) from error
 
     def _lines(self, response: httpx.Response) -> Iterator[bytes]:
@@ -166,6 +187,11 @@ class Connection:
                 )
         reason = str(details.get("message", details) if isinstance(details, dict) else details)[:500]
         answer = f"answered {status} ({reason})"
+        if reason == "Context size has been exceeded.":
+            return CrowdedError(f"{self.name} {answer}; start it with a larger --ctx-size")
+        if _TOO_LONG.search(f"{member(details, 'code', str)} {reason}"):  # It gives no sizes in a fixed form.
+            remedy = "shorten the prompt, pass split=True, or give the server a larger context"
+            return BudgetError(f"{self.name} {answer}; {remedy}", needed=1, available=0)
         if status in (401, 403):
             return ServerError(f"{self.name} {answer}; give its key as api_key= or in STRUCTGEN_API_KEY")
         if status in _BUSY:
@@ -182,3 +208,15 @@ class Connection:
         return ServerError(
             f"{self.name} sent nothing for {self._timeout:g} s; raise timeout= if it is only slow"
         )
+
+
+def encoded_image(image: Image) -> str:
+    file = io.BytesIO()
+    image.to_pillow().save(file, "PNG")
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def member(data: Any, name: str, kind: type[T]) -> T | None:
+    """A server's JSON is not trusted to have any form."""
+    value = data.get(name) if isinstance(data, dict) else None
+    return value if isinstance(value, kind) else None

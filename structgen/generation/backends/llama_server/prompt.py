@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-import io
 import re
 import uuid
 from collections.abc import Sequence
@@ -11,12 +9,11 @@ from dataclasses import replace
 from typing import Any
 
 from structgen.generation.backends.base import Plan
-from structgen.generation.backends.connection import Connection
+from structgen.generation.backends.connection import Connection, encoded_image
 from structgen.generation.backends.llama_server.samplers import refusal
 from structgen.generation.conversation import Message, place_images
 from structgen.generation.prompt.rewrites import calls_as_text
 from structgen.generation.prompt.template import Template
-from structgen.llama.images import Image
 
 _MAY_BE_CONTROL = re.compile(r"<[^<>\s]+>|\[[^\[\]\s]+\]")
 """The shapes that vocabularies give to their control tokens. Other texts are spared two requests."""
@@ -34,6 +31,8 @@ class Prompter:
 
     def prompt(self, plan: Plan) -> str | list[str | int] | dict[str, Any]:
         """The server would obey a control token that a document spells, so such a message goes as ids."""
+        if plan.request.images:  # The server draws another marker each time that it starts.
+            self._media_marker = str(self._connection.ask("/props").get("media_marker", self._media_marker))
         messages = self._messages(plan)
         spelt: dict[str, list[int]] = {}
         if any(self._as_ids(call.name + call.arguments) for each in messages for call in each.calls):
@@ -46,7 +45,7 @@ class Prompter:
         if plan.request.images:
             if spelt:
                 raise refusal("a text that spells a control token beside images")
-            return {"prompt_string": text, "multimodal_data": list(map(_encoded, plan.request.images))}
+            return {"prompt_string": text, "multimodal_data": list(map(encoded_image, plan.request.images))}
         if not spelt:
             return text
         parts = re.split(f"({'|'.join(map(re.escape, spelt))})", text)
@@ -81,9 +80,3 @@ class Prompter:
             case {"prompt": str(text)}:
                 return text + self._template.before_answer(text)
         raise self._connection.unexpected("did not apply its chat template")
-
-
-def _encoded(image: Image) -> str:
-    file = io.BytesIO()
-    image.to_pillow().save(file, "PNG")
-    return base64.b64encode(file.getvalue()).decode()

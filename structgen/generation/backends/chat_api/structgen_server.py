@@ -1,0 +1,62 @@
+"""Our own server. It gets the request and not the plan, so that it weighs values as a local model does."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+
+from structgen.generation.backends.base import Plan
+from structgen.generation.backends.chat_api.dialect import Data, Dialect, Transcript, response_format
+from structgen.generation.backends.connection import member
+from structgen.generation.conversation import Message
+from structgen.generation.prompt.tools import tools_of
+from structgen.generation.result import Alternative, Field, Reply
+
+_NO_CONTENT = 'root ::= ""'
+
+
+class StructgenServer(Dialect):
+    def body(self, plan: Plan) -> Data:
+        request, options = plan.request, plan.request.options
+        if request.target is None:
+            return super().body(plan)
+        system = [Message("system", options.system)] if options.system else []
+        correction = plan.messages[-2:] if request.rejected else ()
+        body = self._common(request) | {
+            "messages": self._messages([*system, *request.messages, *correction], request.images),
+            "examples": [(text, json.loads(answer)) for text, answer in options.examples],
+            "source": request.source,
+            "locale": options.locale,
+        }
+        if (tools := tools_of(request)) is None:
+            return body | response_format(request.target.json_schema)
+        return body | {
+            "tools": [tool.definition() for tool in tools.tools.values()],
+            "tool_choice": "required" if tools.required else "auto",
+            "parallel_tool_calls": tools.parallel,
+            "grammar": _NO_CONTENT,
+        }
+
+    def read(self, event: Data, heard: Transcript) -> None:
+        super().read(event, heard)
+        heard.extras |= member(event, "structgen", dict) or {}
+        for choice in event.get("choices", ()):
+            for call in choice["delta"].get("tool_calls", ()):
+                known = heard.extras.setdefault("calls", {}).setdefault(call["index"], {"arguments": ""})
+                known |= call["function"] | {"arguments": known["arguments"] + call["function"]["arguments"]}
+
+    def reply(self, plan: Plan, heard: Transcript) -> Reply:
+        reply = super().reply(plan, heard)
+        if tools_of(plan.request) is not None:
+            given = heard.extras.get("calls", {}).values()
+            calls = [{"name": call["name"], "arguments": json.loads(call["arguments"])} for call in given]
+            reply = replace(reply, text=json.dumps(calls, ensure_ascii=False))
+            if not calls:
+                return replace(reply, fields={"": Field(heard.extras.get("no_call_confidence"))})
+        fields = {pointer: _field(each) for pointer, each in heard.extras.get("fields", {}).items()}
+        return replace(reply, fields=fields, truncated=tuple(heard.extras.get("truncated", ())))
+
+
+def _field(data: Data) -> Field:
+    alternatives = tuple(Alternative(each["value"], each["probability"]) for each in data["alternatives"])
+    return Field(data["confidence"], alternatives, data["span"] and tuple(data["span"]))
