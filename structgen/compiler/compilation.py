@@ -29,7 +29,7 @@ _MOST_WARNINGS = 10
 
 
 class SchemaWarning(UserWarning):
-    """A schema compiles, but has a keyword that looks mistaken and has no effect."""
+    """A schema compiles, but something about it looks mistaken, such as a keyword with no effect."""
 
 
 class CompiledGrammar(Grammar):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import threading
+import warnings
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any, Literal, TypedDict
 
-from structgen.compiler import CompiledGrammar, KeyOrder, Whitespace, compile
+from structgen.compiler import CompiledGrammar, KeyOrder, SchemaWarning, Whitespace, compile
 from structgen.errors import OptionError, StructgenError
 from structgen.generation.conversation import read_messages, user_text
 from structgen.generation.driver.chunks import check_splittable
@@ -158,6 +159,15 @@ def _answer_text(grammar: Grammar, value: Any, index: int) -> str:
     if not isinstance(grammar, CompiledGrammar):
         return check_kind(f"the value of example {index}", value, str)
     try:
-        return json_text(grammar, grammar.target.dump(value))
+        text = json_text(grammar, grammar.target.dump(value))
     except (StructgenError, TypeError, ValueError) as error:
         raise OptionError(f"the value of example {index} is not one of the target's ({error})") from error
+    if mismatch := grammar.mismatch(text):
+        before = text.encode(errors="replace")[: mismatch.offset].decode(errors="ignore")
+        warnings.warn(
+            f"example {index} breaks the schema, which expects {mismatch.expected} after {before[-60:]!r}; "
+            "correct it, or the model will try to answer like it",
+            SchemaWarning,
+            stacklevel=6,
+        )
+    return text

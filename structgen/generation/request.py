@@ -97,8 +97,11 @@ def target_of(grammar: Grammar) -> Target | None:
 
 def json_text(grammar: CompiledGrammar, data: Any) -> str:
     """JSON data laid out as the grammar has it."""
-    separators = (",", ":") if grammar.whitespace == "compact" else None
-    return json.dumps(data, ensure_ascii=False, allow_nan=False, separators=separators)
+    return json.dumps(data, ensure_ascii=False, allow_nan=False, separators=separators(grammar))
+
+
+def separators(grammar: CompiledGrammar) -> tuple[str, str]:
+    return (",", ":") if grammar.whitespace == "compact" else (", ", ": ")
 
 
 def as_list(name: str, items: object) -> list[Any]:

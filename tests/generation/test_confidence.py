@@ -77,7 +77,7 @@ def test_alternatives(llama_model, target, texts, expected):
     assert field.confidence == pytest.approx(max(expected.values()), abs=0.01)
 
 
-@pytest.mark.parametrize(("examples", "expected"), [([("Nothing.", None)], "cheap"), ([], None)])
+@pytest.mark.parametrize(("examples", "expected"), [([("No.", None)], "cheap"), ([("No.", "dear")], None)])
 def test_a_value_in_other_words_speaks_against_null_once_null_was_shown(llama_model, examples, expected):
     model = saying(llama_model, ('"under 5"', 0.85), ("null", 0.14), ('"cheap"', 0.009), ('"dear"', 0.001))
     assert structgen.generate(Literal["cheap", "dear", None], "x", model=model, examples=examples) == expected
@@ -109,21 +109,3 @@ def test_the_real_model_turns_a_written_date_round(model):
         day: date
 
     assert structgen.generate(Invoice, "Invoice dated 19 July 2021.", model=model).day.year == 2021
-
-
-def test_words_that_two_fields_want_are_in_doubt(llama_model):
-    class Song(BaseModel):
-        title: structgen.Verbatim
-        artist: structgen.Verbatim | None
-
-    def title_confidence(rival):
-        texts = [
-            ('{"title": "Blue", "artist": null}', 1 - rival),
-            ('{"title": "Blue", "artist": "Blue"}', rival),
-        ]
-        result = structgen.complete(Song, "Play Blue now", model=saying(llama_model, *texts))
-        assert result.value == Song(title="Blue", artist=None)
-        return result.fields["/title"].confidence
-
-    assert title_confidence(0.001) == pytest.approx(1, abs=0.01)
-    assert 0.5 < title_confidence(0.5) < 0.7

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from structgen.errors import ModelError, Problem, StructgenError
 from structgen.generation.conversation import Message
 from structgen.generation.grounding.narrowing import narrow
-from structgen.generation.policy.weights import Priors, Weights
+from structgen.generation.policy.weights import Hints, Priors, Weights
 from structgen.generation.prompt.messages import Examples, as_text
 from structgen.generation.request import Request
 from structgen.generation.result import Reply, Usage
@@ -37,6 +37,7 @@ class Plan:
     weights: Weights
     priors: Priors | None = field(default_factory=dict)
     """None in the plan that measures them."""
+    hints: Hints = field(default_factory=dict)
 
     @cached_property
     def grammar(self) -> Grammar:

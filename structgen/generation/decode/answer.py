@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import math
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen.errors import ModelError
-from structgen.generation.decode.needs import Item, Logits, Need, Steps
+from structgen.generation.decode.branches import Branch
+from structgen.generation.decode.needs import Item, Logits, Steps
 from structgen.generation.decode.outline import Outline
 from structgen.matching import Cursor
 from structgen.sampling import GrammarStage, SamplerState
-from structgen.sampling.grammar import allowed_tokens
 
 if TYPE_CHECKING:
     from structgen.llama import Model
@@ -26,7 +26,6 @@ OPENINGS = (b'"', b"[", b"{", b"")
 """What stands for a string, an array, an object or any other value that has not been written."""
 
 _KEPT_CANDIDATES = 16
-_LARGEST = 1e30
 
 
 class Origin(enum.Enum):
@@ -86,23 +85,16 @@ def allowed_mass(steps: Iterable[Step]) -> float:
     return math.prod(step.odds.mass for step in steps if step.odds)
 
 
-class Claim(NamedTuple):
-    """What a field had begun to copy from the source when it gave way to null."""
-
-    text: bytes
-    doubt: float
-    """The share of its confidence that another field with this text loses."""
-
-
 class Verdict(NamedTuple):
-    """Whole values that were weighed against each other, on the first step of the one that won."""
+    """Whole values that were compared, on the first step of the one that won."""
 
     start: int
     shares: dict[bytes, float]
     """By their text. A value that is open to any text stands here as one of `OPENINGS`."""
     raw: dict[bytes, float]
     """The model's own probabilities, before the mask and the policy's adjustments."""
-    claim: Claim | None = None
+    support: float = 1.0
+    """A factor of the confidence: low where the model wanted none of these."""
 
 
 class Answer:
@@ -121,9 +113,8 @@ class Answer:
         self.endings: dict[int, list[int] | None] = {}
         """After so many steps, tokens that would finish the text within the budget."""
         self._context_size = len(sampler.tokens)
-        self._evaluated: list[int] = []
-        self._logits: dict[int, Logits] = {}
-        """After so many of the tokens that were evaluated last."""
+        self.ahead = Branch()
+        """The logits at the end of the answer, and after tokens that might follow."""
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -143,6 +134,7 @@ class Answer:
         self.stage.advance([*self.tokens, step.token])
         self.sampler.accept(step.token)
         piece = self.vocabulary.piece(step.token)
+        self.ahead = self.ahead.at([step.token])
         self.tokens.append(step.token)
         self.steps.append(step)
         self.text += piece
@@ -153,6 +145,7 @@ class Answer:
     def rewind(self, count: int) -> None:
         """Keep the first `count` steps."""
         if count < len(self):
+            self.ahead = Branch()
             self.stage.rewind(count)
             self.sampler.rewind(self._context_size + count)
             del self.tokens[count:], self.steps[count:], self.offsets[count + 1 :]
@@ -171,34 +164,13 @@ class Answer:
     def spelt(self, tokens: Iterable[int]) -> bytes:
         return b"".join(map(self.vocabulary.piece, tokens))
 
-    def choice(self, logits: Logits, path: Iterable[int] = ()) -> Choice:
-        """The choice at the end of the answer, or after some tokens that are only being considered."""
-        if not path:
-            ids = self.stage.allowed(self.tokens)
-        else:
-            ahead = self.cursor.copy()
-            for token in path:
-                ahead.accept(token)
-            ids = allowed_tokens(ahead, len(logits))
-        if not len(ids):
+    def evaluate(self, paths: Iterable[Sequence[int]]) -> Steps[None]:
+        """Get the logits after each of these continuations into `ahead`."""
+        yield from self.ahead.evaluate([*self.prompt, *self.tokens], paths)
+
+    def choice(self) -> Choice:
+        """The choice at the end of the answer, which must have been evaluated."""
+        assert self.ahead.logits is not None
+        if not len(ids := self.stage.allowed(self.tokens)):
             raise ModelError("the model's vocabulary has no token for what the grammar needs next")
-        if not np.isfinite(highest := logits.max()):
-            if np.isnan(highest):
-                raise ModelError("the model's logits hold NaN; check its file, adapters and RoPE parameters")
-            highest = (logits := logits.clip(-_LARGEST, _LARGEST)).max()
-        weights = np.exp(logits - highest)
-        return Choice(ids, np.maximum(logits[ids], -_LARGEST), weights[ids] / weights.sum())
-
-    def has_logits(self, tokens: list[int]) -> bool:
-        return len(tokens) in self._logits and self._evaluated[: len(tokens)] == tokens
-
-    def logits(self, tokens: list[int], drafts: Iterable[list[int]] = ()) -> Steps[Logits]:
-        """The logits after `tokens`. Each draft continues the last, and its logits are kept for later."""
-        if not self.has_logits(tokens):
-            evaluated, lengths = list(tokens), [len(tokens)]
-            for draft in drafts:
-                evaluated += draft
-                lengths.append(len(evaluated))
-            [rows] = yield [Need([*self.prompt, *evaluated], [len(self.prompt) + count for count in lengths])]
-            self._evaluated, self._logits = evaluated, dict(zip(lengths, rows, strict=False))
-        return self._logits[len(tokens)]
+        return Choice(ids, self.ahead.logits[ids], self.ahead.probabilities(ids))

@@ -6,18 +6,20 @@ choice, and other ways to spell the same text count for it, so neither moves the
 
 from __future__ import annotations
 
+import heapq
 import json
-import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from structgen.generation.decode.answer import OPENINGS, Answer, Claim, Origin, allowed_mass
+from structgen.generation.decode.answer import OPENINGS, Answer, Origin, allowed_mass
+from structgen.generation.decode.needs import common_length
 from structgen.generation.decode.options import NULL, finite_options
 from structgen.generation.decode.outline import Value
 from structgen.generation.result import Alternative, Field
 from structgen.matching import Cursor
 
+_MOST_ALTERNATIVES = 100
 _MORE_NUMBER = frozenset(bytes([byte]) for byte in b"0123456789.eE")
 
 
@@ -46,7 +48,7 @@ def departures(answer: Answer, start: int, end: int, *, is_number: bool) -> tupl
         agreeing, rivals = 0.0, []
         for token, share in odds.shares.items():
             piece = _piece(answer, token)
-            same = _common_size(piece, text[offset : offset + len(piece)])
+            same = common_length(piece, text[offset : offset + len(piece)])
             at = offset + same
             if piece and same == len(piece):
                 agreeing += share
@@ -63,10 +65,6 @@ def departures(answer: Answer, start: int, end: int, *, is_number: bool) -> tupl
 
 def _piece(answer: Answer, token: int) -> bytes:
     return b"" if token in answer.model.end_tokens else answer.vocabulary.piece(token)
-
-
-def _common_size(first: bytes, second: bytes | bytearray) -> int:
-    return next((i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), len(second))
 
 
 def truncated_values(answer: Answer) -> list[str]:
@@ -98,7 +96,6 @@ def fields(answer: Answer, truncated: list[str]) -> dict[str, Field]:
         raw = probability * allowed_mass(answer.steps)
         return {"": Field(0.0 if truncated else probability, raw_probability=raw)}
     verdicts = {step.verdict.start: step.verdict for step in answer.steps if step.verdict}
-    claims = _claims(answer)
     cursor, read, found = Cursor(answer.stage.grammar.program), 0, {}
     for value in (value for value in answer.outline.values if not value.members):
         end = value.end or len(text)
@@ -111,35 +108,23 @@ def fields(answer: Answer, truncated: list[str]) -> dict[str, Field]:
         mass = allowed_mass(answer.steps[first:last])
         if verdict := verdicts.get(value.start):
             shares = _completed(verdict.shares, own)
-            confidence, raws = shares[own] * probability, {own: probability * mass, **verdict.raw}
+            confidence = shares.get(own, 1.0) * verdict.support * probability
+            raws = {own: probability * mass if answer.steps[first].odds else None, **verdict.raw}
         else:
             texts = ((rival.text(answer)[value.start :], rival.probability) for rival in rivals)
             shares, confidence = _shares(cursor, own, probability, texts), probability
             raws = {text: share * mass for text, share in (shares | {own: probability}).items()}
-        if value.kind == '"' and not (verdict and own in verdict.shares):  # An enum copies nothing.
-            disputes = (claim for claim in claims.get(value.parent, ()) if claim.text in own)
-            confidence *= math.prod(1 - claim.doubt for claim in disputes)
         confidence = 0.0 if value.pointer in truncated else min(1.0, presence * confidence)
-        ranked = sorted(shares, key=shares.__getitem__, reverse=True)
-        alternatives = tuple(Alternative(json.loads(each), shares[each], raws[each]) for each in ranked)
+        ranked = heapq.nlargest(_MOST_ALTERNATIVES, shares, key=shares.__getitem__)
+        alternatives = tuple(Alternative(json.loads(each), shares[each], raws.get(each)) for each in ranked)
         found[value.pointer] = Field(confidence, alternatives, raw_probability=raws[own])
-    return found
-
-
-def _claims(answer: Answer) -> dict[Value | None, list[Claim]]:
-    """By the object whose fields made them."""
-    starts = {step.verdict.start: step.verdict.claim for step in answer.steps if step.verdict}
-    found: dict[Value | None, list[Claim]] = {}
-    for value in answer.outline.values:
-        if value.parent and value.parent.kind == "{" and (claim := starts.get(value.start)) and claim.text:
-            found.setdefault(value.parent, []).append(claim)
     return found
 
 
 def _completed(shares: dict[bytes, float], own: bytes) -> dict[bytes, float]:
     """An open value is known now if it was written, and is no alternative that can be named if not."""
     if own not in shares:
-        return {own: 1 - shares[NULL], NULL: shares[NULL]}
+        return {own: 1 - shares[NULL], NULL: shares[NULL]} if NULL in shares else {}
     return {text: share for text, share in shares.items() if text not in OPENINGS}
 
 

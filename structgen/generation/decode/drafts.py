@@ -39,7 +39,7 @@ class Drafter:
     def drafts(self, held: list[int], room: int) -> list[list[int]]:
         """Runs of tokens that each lead from one choice to the next, for as long as drafting pays."""
         answer, saving = self._answer, CALL_COST * self._share()
-        if saving * _MID_WORD <= 1 - _MID_WORD or answer.has_logits(answer.tokens):
+        if saving * _MID_WORD <= 1 - _MID_WORD or answer.ahead.logits is not None:
             return []
         cursor, written, likelihood = answer.cursor.copy(), b"", 1.0
         found: list[list[int]] = []

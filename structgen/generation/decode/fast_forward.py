@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import codecs
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -39,22 +42,21 @@ def forced_tokens(cursor: Cursor, model: Model, decided: bytes = b"") -> tuple[l
     return tokens[:kept], tokens[kept:]
 
 
-def decided_steps(answer: Answer, count: int, verdict: Verdict, winner: bytes) -> list[Step]:
-    """After `count` steps, those that write the winner, or enough of it that the grammar forces the rest."""
+def decided_steps(answer: Answer, count: int, decided: bytes, verdicts: Sequence[Verdict]) -> list[Step]:
+    """After `count` steps, those that write a text, or enough of it that the grammar forces the rest."""
     ahead = answer.cursor_at(offset := answer.offsets[count])
-    decided = (bytes(answer.text[:offset]) + ahead.forced_bytes())[: verdict.start] + winner
-    decided = decided[offset:]
     tokens, held = forced_tokens(ahead, answer.model, decided)
     ahead.accept_bytes(written := answer.spelt(tokens))
     if not tokens or not (written + ahead.forced_bytes()).startswith(decided):
         tokens += held
-    steps: list[Step] = []
-    size = 0
-    for token in tokens:
-        origin = Origin.CHOSEN if size < len(decided) else Origin.FORCED
-        steps.append(Step(token, origin, verdict=None if steps else verdict))
-        size += len(answer.vocabulary.piece(token))
-    return steps
+    starts = list(accumulate((len(answer.vocabulary.piece(token)) for token in tokens[:-1]), initial=0))
+    at = {bisect_right(starts, verdict.start - offset): verdict for verdict in verdicts[1:]} | {
+        1: verdicts[0]
+    }
+    return [
+        Step(token, Origin.CHOSEN if start < len(decided) else Origin.FORCED, verdict=at.get(number))
+        for number, (token, start) in enumerate(zip(tokens, starts, strict=True), 1)
+    ]
 
 
 def _can_run_past(cursor: Cursor, model: Model, tokens: list[int]) -> bool:

@@ -7,8 +7,8 @@ which it can still be finished, and from there a token is taken only if an endin
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 
 from structgen.errors import Problem, TruncationError
 from structgen.generation.decode.answer import Answer, Choice, Origin, Step
@@ -35,8 +35,7 @@ class Decoder:
         self._room, self._budget = room, min(room, request.options.max_tokens)
         self._repairer = Repairer(answer)
         self._policy, self._drafter = policy, drafter
-        self._provisional: int | None = None
-        """The index of the first step that the policy has not committed."""
+        self._is_provisional = False
         self._is_closing = False
         self._unfinished: str | None = None
         """The text as the model had it when it was first cut."""
@@ -45,8 +44,7 @@ class Decoder:
         answer = self.answer
         while True:
             self._note_ending()
-            # A provisional value may yet be taken back, and then has spent nothing.
-            if len(answer) > (self._budget if self._provisional is None else self._room):
+            if len(answer) > self._budget:
                 self._begin_closing()
             elif answer.is_closed or not (yield from self._extend()):
                 break
@@ -65,7 +63,7 @@ class Decoder:
         answer, size = self.answer, len(self.answer.text)
         certain, held = forced_tokens(answer.cursor, answer.model)
         forced = [Step(token, Origin.FORCED) for token in certain]
-        move: Move = Commit(forced) if self._provisional is None else Provisional(forced)
+        move: Move = Provisional(forced) if self._is_provisional else Commit(forced)
         if not forced:
             next_token = partial(self._next_token, held)
             move = yield from self._policy.choose(next_token, is_closing=self._is_closing)
@@ -75,7 +73,7 @@ class Decoder:
             move = Commit(self._affordable(list(move.steps)))
             self.was_stopped = not move.steps
         self._apply(move)
-        if self._provisional is not None and (review := self._policy.review()):
+        if self._is_provisional and (review := self._policy.review()):
             self._apply(review)
         if self._is_closing or not answer.is_json:
             return not self.was_stopped
@@ -90,22 +88,18 @@ class Decoder:
     def _next_token(self, held: list[int]) -> Steps[Choice]:
         answer = self.answer
         drafts = self._drafter.drafts(held, self._room - len(answer))
-        return answer.choice((yield from answer.logits(answer.tokens, drafts)))
+        yield from answer.evaluate(accumulate(drafts, initial=[]))
+        return answer.choice()
 
     def _apply(self, move: Move) -> None:
-        answer, first, self._provisional = self.answer, self._provisional, None
-        match move:
-            case Provisional():
-                self._provisional = len(answer) if first is None else first
-            case Commit(verdict=verdict) if verdict and first is not None:
-                answer.steps[first] = replace(answer.steps[first], verdict=verdict)
-            case Rewind(count):
-                answer.rewind(count)
+        self._is_provisional = isinstance(move, Provisional)
+        if isinstance(move, Rewind):
+            self.answer.rewind(move.count)
         for step in move.steps:
-            answer.push(step)
+            self.answer.push(step)
 
     def _reset_policy(self) -> None:
-        self._provisional = None
+        self._is_provisional = False
         self._policy.reset()
 
     def _note_ending(self) -> None:
@@ -115,7 +109,7 @@ class Decoder:
             if tokens is None or len(answer) + len(tokens) > self._budget:
                 return
             answer.endings[len(answer)] = tokens
-        if self._provisional is None:
+        if not self._is_provisional:
             self.settled_text = bytes(answer.text)
 
     def _begin_closing(self) -> None:
@@ -124,6 +118,16 @@ class Decoder:
         safe = [size for size, tokens in answer.endings.items() if tokens is not None]
         if not safe:  # Every ending takes a token terminal, which cannot be planned for.
             raise self._truncation(self._unfinished or "", None)
+        cursor = answer.cursor.copy()
+        cursor.rollback(len(answer) - self._budget)
+        for count in range(self._budget, max(safe), -1):  # A move of many steps has noted no ending in them.
+            if (tokens := ending(cursor, answer.vocabulary)) is not None and count + len(
+                tokens
+            ) <= self._budget:
+                answer.endings[count] = tokens
+                safe.append(count)
+                break
+            cursor.rollback(1)
         answer.rewind(max(safe))
         self._reset_policy()
         self._is_closing = True

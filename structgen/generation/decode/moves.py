@@ -6,23 +6,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
-from structgen.generation.decode.answer import Choice, Step, Verdict
+from structgen.generation.decode.answer import Choice, Step
 from structgen.generation.decode.needs import Steps
 
 
 @dataclass(frozen=True, slots=True)
 class Provisional:
-    """Take these steps for now. They are not streamed, and may exceed the budget, until a commit."""
+    """Take these steps for now. They are not streamed until a commit."""
 
     steps: Sequence[Step]
 
 
 @dataclass(frozen=True, slots=True)
 class Commit:
-    """Take these steps, and keep the provisional ones. `verdict` says what those were chosen over."""
+    """Take these steps, and keep the provisional ones."""
 
     steps: Sequence[Step] = ()
-    verdict: Verdict | None = None
 
 
 @dataclass(frozen=True, slots=True)

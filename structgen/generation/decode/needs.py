@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -25,3 +25,14 @@ class Need(NamedTuple):
 
 Steps: TypeAlias = Generator[list[Need], list[list[Logits]], T]
 """Work to be run with `yield from`. Needs that are yielded together are branches of one prefix."""
+
+
+def common_length(first: Sequence[object], second: Sequence[object]) -> int:
+    """The length of the common prefix of two lists or texts. Slices compare far faster than a loop does."""
+    low, high = 0, min(len(first), len(second))
+    if first[:high] == second[:high]:
+        return high
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if first[low:middle] == second[low:middle] else (low, middle)
+    return low

@@ -53,11 +53,15 @@ def _scalar_size(text: bytes) -> int | None:
 class Upcoming(NamedTuple):
     start: int
     """The offset of a value that the next choice is the first to decide anything about."""
-    key: str | None
+    pointer: str
+
+    @property
+    def key(self) -> str:
+        return self.pointer.rpartition("/")[2]
 
 
 def upcoming_value(text: bytes | bytearray, outline: Outline, forced: bytes) -> Upcoming | None:
-    """The scalar that stands, or is about to start, at the end of `text` and the forced text after it."""
+    """The value that starts at the end of `text` and its forced text, or the scalar that stands there."""
     container = outline.current
     if container is not None and not container.is_container:
         container = container.parent
@@ -66,13 +70,18 @@ def upcoming_value(text: bytes | bytearray, outline: Outline, forced: bytes) -> 
     else:  # Only the member under way is read again.
         ends = (member.end for member in container.members[:-3:-1] if member.end)
         base, opening = next(ends, container.start + 1), container.kind.encode()
-    fragment = opening + text[base:] + forced
+    fragment, shift = opening + text[base:] + forced, base - len(opening)
     ahead = Outline(fragment)
-    value = ahead.current
-    if value is not None and not value.is_container:
-        key = value.pointer.rpartition("/")[2] if value.parent and value.parent.kind == "{" else None
-        return Upcoming(base - len(opening) + value.start, key)
-    is_item = value is not None and value.kind == "[" and fragment.rstrip().endswith(b",")
-    if not ahead.values or is_item or (ahead.key is not None and fragment.rstrip().endswith(b":")):
-        return Upcoming(len(text) + len(forced), ahead.key)
-    return None
+    value, last = ahead.current, b"" if ahead.is_in_key else fragment.rstrip()[-1:]
+    if not ahead.values or (value and value.is_container and last == (b"," if value.kind == "[" else b":")):
+        ahead.feed(b"0")  # It stands for the value to come.
+    elif value is None or value.kind == "{" or (value.kind == "[" and value.start + shift < len(text)):
+        return None
+    if (value := ahead.current) is None or value.members:
+        return None
+    pointer = value.pointer
+    if container is not None and container.kind == "[" and pointer:
+        index, slash, rest = pointer[1:].partition("/")
+        ended = len(container.members) - any(not member.end for member in container.members[-1:])
+        pointer = f"/{int(index) + ended}{slash}{rest}"
+    return Upcoming(value.start + shift, (container.pointer if container else "") + pointer)

@@ -55,6 +55,10 @@ class Outline:
     def is_closed(self) -> bool:
         return bool(self.values) and self.current is None
 
+    @property
+    def is_in_key(self) -> bool:
+        return self._key_text is not None
+
     def feed(self, data: bytes | bytearray) -> None:
         for byte in data:
             self._take(byte)

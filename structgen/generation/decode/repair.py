@@ -120,8 +120,9 @@ class Repairer:
         if isinstance(branch.departure, Step):
             answer.push(branch.departure)
         else:
-            verdict = branch.departure
-            for step in decided_steps(answer, len(answer), verdict, branch.text[verdict.start :]):
+            for step in decided_steps(
+                answer, len(answer), branch.text[len(answer.text) :], [branch.departure]
+            ):
                 answer.push(step)
 
 

@@ -52,8 +52,12 @@ class DrivenModel(LanguageModel):
         try:
             while result is None:
                 yield attempts[-1:]
+                outcome = attempts[-1].outcome
+                if isinstance(outcome, Reply) and (bare := plans.without_leak(plan, outcome)):
+                    attempts.append(self.backend.attempt(plan := bare))
+                    continue
                 try:
-                    result = self._judge(request, attempts[-1].outcome, rejected)
+                    result = self._judge(request, outcome, rejected)
                 except ValidationError as error:
                     rejected += error.attempts
                     if len(rejected) > retries:

@@ -10,8 +10,10 @@ from structgen.errors import Attempt, ImageError, OptionError
 from structgen.generation.backends.base import Backend, Plan
 from structgen.generation.grounding.wraps import unwrap
 from structgen.generation.policy.weights import Weights
-from structgen.generation.prompt.messages import build_messages, shown_examples
+from structgen.generation.prompt.messages import as_text, build_messages, shown_examples
+from structgen.generation.prompt.synthetic_examples import has_leaked
 from structgen.generation.request import Request
+from structgen.generation.result import Reply
 
 FEATURES: dict[str, Callable[[Request], object]] = {
     "images": lambda request: request.images,
@@ -46,6 +48,17 @@ def lacks_room(backend: Backend, plan: Plan, tokens: int, share: float) -> bool:
     """Whether the prompt leaves neither so many tokens nor that share of the context."""
     room = backend.room(plan)
     return room is not None and room < min(tokens, int((backend.n_ctx or 0) * share))
+
+
+def without_leak(plan: Plan, reply: Reply) -> Plan | None:
+    """The plan without its synthetic examples, if the model has copied a value from them."""
+    request = plan.request
+    has_read_them = plan.examples != request.options.examples and reply.usage.prompt_tokens
+    if not (
+        has_read_them and has_leaked(reply.text, plan.examples, as_text(request.messages) + request.source)
+    ):
+        return None
+    return replace(plan, messages=build_messages(request, ()), examples=(), priors={})
 
 
 def corrected(plan: Plan, rejected: Sequence[Attempt]) -> Plan:

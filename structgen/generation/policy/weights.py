@@ -1,4 +1,4 @@
-"""Every tuned number of the policy. Each comment gives the value that turns its heuristic off."""
+"""Every tuned number of the policy. `benchmarks/ablation.py` sets each in turn to its value in `PLAIN`."""
 
 from __future__ import annotations
 
@@ -6,39 +6,53 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
-Place: TypeAlias = tuple[str | None, tuple[bytes, ...]]
-"""A field's key and its options, by which it is known again in another answer."""
+Place: TypeAlias = tuple[str, tuple[bytes, ...]]
+"""A field's pointer pattern and its options, by which it is known again in another answer."""
 Priors: TypeAlias = Mapping[Place, Mapping[bytes, float]]
 """The probabilities of the options in an answer to no text at all."""
+Hints: TypeAlias = Mapping[str, Mapping[str, float]]
+"""By a field's pointer pattern and a value's JSON text, a logarithm that is added to the value's score."""
+
+CONFIDENT = 0.95
+"""A value to which the model gives this probability wins, whatever the weights below say."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Weights:
     synthetic_examples: bool = True
     """Show examples made from the schema where the user gives none."""
+    free_text: bool = True
+    """Where the model wants forbidden text, let it write that, and take the allowed value that it means."""
     prior: float = 0.25
-    """An option's score is divided by its prior to this power (0)."""
-    mention: float = 20.0
-    """An option's score is multiplied by this if the source has its words (1)."""
+    """An option's score is divided by its prior to this power."""
+    mention: float = 1.8
+    """One of n options scores (n + 1) to this power times higher if the source has all its words."""
+    temperature: float = 1.0
+    """Among n options of which the likeliest has p, the temperature is this times (1 - p) ln n, or 1."""
     named: float = 4.0
-    """Null's score is divided by this if the source has a word of the field's name (1)."""
+    """Null's score is divided by this if the source has a word of the field's name."""
     forbidden_option: float = 0.3
-    """This share of the probability of values outside an enum counts against null (0)."""
-    forbidden_text: float = 0.1
-    """The same for text that is no span of the source. It only lowers null's confidence (0)."""
+    """This share of the probability of values outside an enum counts against null."""
     span: float = 4.0
-    """A span's probability is a product over several tokens and null's is one, so scale the span's up (1)."""
+    """A span's probability is a product over several tokens and null's is one, so scale the span's up."""
     reuse: float = 0.05
-    """A span's score is multiplied by this if another field of the object has it already (1)."""
-    dispute: float = 0.5
-    """A span loses up to this share of its confidence if another field nearly took it (0)."""
-    trial_choices: int = 8
-    """After so many tokens of a value, null can no longer replace it (0)."""
-    sure_of_null: float = 0.9
-    """Below this score of null the best span is tried even so, as null's confidence depends on it (0.5)."""
-    format_tries: int = 4
-    """How often a string of a strict form, such as a date, may be begun (1)."""
-    good_mass: float = 0.1
-    """Such a string is kept at once if its allowed probability mass is above this (0)."""
-    merged_openings: bool = True
-    """Prefer the token `["` to `[` where the model wants nothing that is allowed after the latter."""
+    """A span's score is multiplied by this if the object has used up its mentions already."""
+    resemblance: float = 1.2
+    """The power of the likelihood ratio by which a span resembles those of the user's examples."""
+    name_lists: bool = True
+    """Fill adjacent lists of spans together, and ask the model which list each name belongs to."""
+
+
+PLAIN = Weights(
+    synthetic_examples=False,
+    free_text=False,
+    prior=0,
+    mention=0,
+    temperature=0,
+    named=1,
+    forbidden_option=0,
+    span=1,
+    reuse=1,
+    resemblance=0,
+    name_lists=False,
+)

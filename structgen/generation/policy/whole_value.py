@@ -1,123 +1,263 @@
 """The greedy policy, which compares whole values.
 
-Token by token, `null` competes with a quote that all strings share, and an option wins by its first
-token. Here a few options are scored all at once, and any other nullable value is written provisionally.
+Token by token, `null` competes with a quote that all strings share, an option wins by its first token, and
+a span ends at the first word where stopping looks best. So what happens at a value depends on its field:
+
+| Field | Chosen by |
+|---|---|
+| An enum or a boolean | `option_search` |
+| A verbatim string | `span_search` |
+| Adjacent lists of those | `name_lists` |
+| A number, or a string with a format or pattern | Tokens, provisionally, until the model wants `free_text` |
+| Any other | Tokens, once null has lost |
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import json
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from structgen.generation.decode.answer import (
-    OPENINGS,
-    Answer,
-    Choice,
-    Claim,
-    Origin,
-    Step,
-    Verdict,
-    allowed_mass,
-)
+from structgen.compiler import CompiledGrammar, Field, Option, Variant
+from structgen.generation.decode.answer import OPENINGS, Answer, Choice, Origin, Step, Verdict
 from structgen.generation.decode.fast_forward import decided_steps
 from structgen.generation.decode.moves import Commit, Move, Provisional, Rewind
 from structgen.generation.decode.needs import Steps
-from structgen.generation.decode.options import NULL, Upcoming, finite_options, upcoming_value
+from structgen.generation.decode.options import NULL, Upcoming, upcoming_value
 from structgen.generation.decode.outline import Value
-from structgen.generation.policy.format_search import likeliest_steps
+from structgen.generation.grounding.spans import spans_of
+from structgen.generation.policy.free_text import free_text, meant_options, meant_values
+from structgen.generation.policy.lookahead import Lookahead
+from structgen.generation.policy.name_lists import NameLists, adjacent_lists
+from structgen.generation.policy.option_search import option_probabilities
 from structgen.generation.policy.per_token import TokenPolicy
-from structgen.generation.policy.scorer import LOOK_AHEAD, Scorer, option_probabilities
-from structgen.generation.policy.weights import Place
-from structgen.matching import Cursor
+from structgen.generation.policy.resemblance import Resemblance
+from structgen.generation.policy.scorer import Scorer, normalised
+from structgen.generation.policy.span_search import Copier, likeliest_spans, located
+from structgen.generation.policy.weights import CONFIDENT
+from structgen.generation.request import Request, separators
 
-_FEW_BYTES = 32
-"""A string that can start with no more than these has a strict form."""
-
-
-@dataclass(slots=True)
-class _Trial:
-    """An open value that gives way to null as soon as it is the less likely of the two."""
-
-    count: int
-    """The steps of the answer before it."""
-    start: int
-    place: Place
-    null: float
-    value: float
-    choices: int = 0
-    is_copied: bool = False
+_LOOK_AHEAD = 12
+"""With less room than this in the context, values are not compared."""
+_UNWANTED = 0.05
+"""If all options together have less probability, the model wants something else."""
+_SPAN_RIVALS = 5
 
 
 class WholeValuePolicy(TokenPolicy):
-    def __init__(self, answer: Answer, room: int, scorer: Scorer, *, has_spans: bool) -> None:
+    def __init__(self, answer: Answer, room: int, scorer: Scorer, request: Request) -> None:
         super().__init__(answer)
-        self._room, self._scorer, self._weights, self._has_spans = room, scorer, scorer.weights, has_spans
-        self._trial: _Trial | None = None
+        assert isinstance(request.grammar, CompiledGrammar)
+        self._grammar, self._options = request.grammar, request.options
+        self._room, self._scorer, self._weights = room, scorer, scorer.weights
+        self._watched: Upcoming | None = None
+        """The provisional value."""
+        self._decided = -1
+        """The start of the last value that was decided on, if only against null."""
+        self._whole = -1
+        """The start of the last value that was decided on whole."""
 
     def reset(self) -> None:
-        self._trial = None
+        self._watched, self._decided, self._whole = None, -1, -1
 
     def choose(self, next_token: Callable[[], Steps[Choice]], *, is_closing: bool) -> Steps[Move]:
-        answer, weights, forced = self._answer, self._weights, self._answer.cursor.forced_bytes()
-        upcoming = self._upcoming(forced)
-        if upcoming and (options := self._options(upcoming, forced)):
-            raw = yield from option_probabilities(answer, upcoming.start, options)
-            shares = self._scorer.shares((upcoming.key, tuple(options)), raw, weights.forbidden_option)
-            verdict, best = Verdict(upcoming.start, shares, raw), max(shares, key=shares.__getitem__)
-            return Commit(decided_steps(answer, len(answer), verdict, best))
+        answer, current = self._answer, self._answer.outline.current
         if is_closing:
             return (yield from super().choose(next_token, is_closing=True))
-
-        if string := self._strict_string(forced):
-            steps = yield from likeliest_steps(answer, string, self._room - len(answer) - LOOK_AHEAD, weights)
-            if not self._trial:
+        if current and current.is_number and current.start == self._whole:
+            return self._end_number((yield from next_token()))
+        if upcoming := self._upcoming():
+            if steps := (yield from self._compare(upcoming, next_token)):
                 return Commit(steps)
-            self._trial.value *= allowed_mass(steps)
-            self._trial.choices += len(steps)
-            return Provisional(steps)
-
-        choice = yield from next_token()
-        if upcoming and answer.cursor.fitting(forced + NULL) == len(forced + NULL):
-            choice = self._open_trial(upcoming, choice, forced)
-            if self._trial and self._has_lost(self._trial):
-                return self._take_null(self._trial, None)
-        step, odds = self._sample(choice), choice.odds()
-        if weights.merged_openings and (other := self._better_opening(odds.mass)):
+            if self._weights.free_text and _have_form(self._variants(upcoming)):
+                self._watched = upcoming
+        choice, verdict = (yield from next_token()), None
+        if self._watched and choice.probabilities.sum() < 0.5:
+            return (yield from self._read(self._watched, choice))
+        if upcoming and self._additions(upcoming, [NULL]):
+            choice, verdict = self._against_null(upcoming, choice)
+            if verdict and verdict.shares[NULL] > 0.5:
+                self._watched = None
+                return Commit(self._steps(verdict, NULL))
+        step = replace(self._sample(choice), verdict=verdict)
+        if other := self._better_opening(choice):
             return Rewind(len(answer) - 1, [other])
-        if (trial := self._trial) and trial.count < len(answer):
-            # Forbidden probability mass counts against the value. For a span, so does doubt about its start.
-            if not trial.choices and 2 * len(choice.ids) < answer.model.n_vocab:
-                trial.value *= odds.shares.get(step.token, 0.0) * weights.span
-                trial.is_copied = True
-            trial.value *= odds.mass
-            trial.choices += 1
-        return Provisional([step]) if trial else Commit([step])
+        return Provisional([step]) if self._watched else Commit([step])
 
     def review(self) -> Move | None:
-        trial = self._trial
-        assert trial is not None
-        value = self._answer.outline.owner(trial.start)
-        is_open = value is not None and value.kind == '"' and value.end is None
-        claim = None
-        if value and trial.is_copied:
-            share = 1 - self._verdict(trial).shares[NULL]
-            claim = Claim(self._content(value), self._weights.dispute * share)
-            if not is_open and self._is_reused(value):
-                trial.value *= self._weights.reuse
-        if self._has_lost(trial, is_final=not is_open):
-            return self._take_null(trial, claim)
-        if is_open and trial.choices < self._weights.trial_choices:
+        assert self._watched is not None
+        start, values = self._watched.start, self._answer.outline.values
+        value = next((value for value in reversed(values) if value.start <= start), None)
+        if value is None or value.start < start or value.end is None:
             return None
-        self._trial = None
-        return Commit(verdict=self._verdict(trial))
+        self._watched = None
+        return Commit()
 
-    def _take_null(self, trial: _Trial, claim: Claim | None) -> Move:
-        verdict, self._trial = self._verdict(trial, self._weights.forbidden_text)._replace(claim=claim), None
-        return Rewind(trial.count, decided_steps(self._answer, trial.count, verdict, NULL))
+    def _upcoming(self) -> Upcoming | None:
+        """The value that is about to be chosen, if whole values can be compared there."""
+        answer, current = self._answer, self._answer.outline.current
+        if self._watched or len(answer) + _LOOK_AHEAD > self._room:
+            return None
+        if current and not current.is_container and self._was_chosen_in(current):
+            return None
+        upcoming = upcoming_value(answer.text, answer.outline, answer.cursor.forced_bytes())
+        if upcoming is None or upcoming.start == self._decided:
+            return None
+        # With flexible whitespace, the model has yet to lay the value out.
+        return None if b" " in answer.cursor_at(upcoming.start).allowed_bytes() else upcoming
 
-    def _better_opening(self, mass: float) -> Step | None:
+    def _was_chosen_in(self, value: Value) -> bool:
+        steps = self._answer.steps
+        last = next((i for i in reversed(range(len(steps))) if steps[i].origin is not Origin.FORCED), -1)
+        return self._answer.offsets[last + 1] > value.start + (value.kind == '"')
+
+    def _variants(self, upcoming: Upcoming) -> list[Variant]:
+        fields = self._grammar.fields.at(upcoming.pointer)
+        return [variant for field in fields for variant in field.variants if variant.kind != "null"]
+
+    def _compare(self, upcoming: Upcoming, next_token: Callable[[], Steps[Choice]]) -> Steps[list[Step]]:
+        """The steps that write the best value, or none if the field's values cannot be listed."""
+        if not (variants := self._variants(upcoming)):
+            return []
+        field = variants[0].field
+        if all(variant.options for variant in variants):
+            return (yield from self._choose_option(upcoming, field, variants))
+        if all(variant.verbatim for variant in variants):
+            yield from next_token()  # For the draft tokens that go with it.
+            return (yield from self._choose_span(upcoming, field))
+        is_ahead = upcoming.start >= len(self._answer.text) and not self._scorer.is_measuring
+        if self._weights.name_lists and is_ahead and (lists := adjacent_lists(field)):
+            filler = NameLists(
+                self._answer, self._room, self._scorer, upcoming.start, separators(self._grammar)
+            )
+            return (yield from filler.steps(lists))
+        return []
+
+    def _choose_option(self, upcoming: Upcoming, field: Field, variants: list[Variant]) -> Steps[list[Step]]:
+        answer, scorer = self._answer, self._scorer
+        listed = {self._text(option): option for variant in variants for option in variant.options}
+        texts = self._additions(upcoming, [*listed, NULL])
+        if len(texts) < 2:
+            return []
+        place, options = (field.pointer, tuple(texts)), {text: listed[text] for text in texts if text != NULL}
+        factors, ahead = scorer.factors(place, options), Lookahead(answer, self._room)
+        score = partial(scorer.shares, place, factors=factors, stray=self._weights.forbidden_option)
+        raw = yield from option_probabilities(ahead, texts, None if scorer.is_measuring else score)
+        shares, mass = score(raw), sum(raw.values())
+        if mass < _UNWANTED and self._weights.free_text and not scorer.is_measuring:
+            text, probability = yield from free_text(answer, upcoming.start, self._room)
+            if meant := meant_options(text, options | {NULL: Option(None)} if NULL in texts else options):
+                scores = {each: raw[each] + (each in meant) * probability / len(meant) for each in raw}
+                shares, mass = normalised(scores), mass + probability
+        verdict = Verdict(upcoming.start, shares, raw, min(1.0, 2 * mass))
+        return self._steps(verdict, max(shares, key=shares.__getitem__))
+
+    def _choose_span(self, upcoming: Upcoming, field: Field) -> Steps[list[Step]]:
+        answer, scorer, weights = self._answer, self._scorer, self._weights
+        leads, ahead = self._additions(upcoming, [b'"', NULL]), Lookahead(answer, self._room)
+        if b'"' not in leads:
+            return []
+        place, hints = (field.pointer, (b'"', NULL)), scorer.hints(field.pointer)
+        yield from answer.evaluate(path for lead in leads.values() for path in ahead.missing(lead, len(lead)))
+        null = ahead.estimate(leads[NULL]).known if NULL in leads else 0.0
+        factors = scorer.factors(place, {})
+        factors[b'"'] *= weights.span
+
+        def null_share(mass: float) -> float:
+            return scorer.shares(place, {b'"': mass, NULL: null}, factors)[NULL] if NULL in leads else 0.0
+
+        def as_null(share: float) -> list[Step]:
+            return self._steps(Verdict(upcoming.start, {b'"': 1 - share, NULL: share}, {NULL: null}), NULL)
+
+        hope = max((1.0, *(factor for text, factor in hints.items() if text != NULL)))
+        quote = ahead.estimate(leads[b'"']).known if leads[b'"'] else 1.0
+        if (share := null_share(quote * hope)) > 0.9:
+            return as_null(share)
+        yield from answer.evaluate(ahead.missing(leads[b'"']))
+        cursor, spans = answer.cursor_at(upcoming.start), spans_of(scorer.source)
+        cursor.accept_bytes(b'"')
+        copier = Copier(ahead, leads[b'"'], cursor, spans)
+        starts = copier.starts()
+        if (share := null_share(max(starts.values(), default=0.0) * hope)) > 0.5:
+            return as_null(share)
+        examples = self._options.examples
+        resemblance = Resemblance(self._grammar, examples, field.pointer, scorer.source, weights.resemblance)
+        hinted = located(spans, (text for text, factor in hints.items() if factor > 1))
+        found = yield from likeliest_spans(copier, starts, resemblance, hinted)
+        raw = {span.value: probability for span, (probability, _) in found.items()}
+        if not raw:
+            return []
+        kept = {text: probability * hints.get(text, 1.0) for text, probability in raw.items()}
+        scores = dict(kept)
+        if max(raw.values()) < CONFIDENT:
+            top = max(gain for _, gain in found.values())
+            gains = {span.value: gain for span, (_, gain) in sorted(found.items(), key=lambda s: s[1][1])}
+            kept = {text: p * (weights.reuse if self._is_used_up(text) else 1) for text, p in kept.items()}
+            scores = {text: probability * math.exp(gains[text] - top) for text, probability in kept.items()}
+        if (share := null_share(sum(kept.values()))) > 0.5:
+            return as_null(share)
+        ranked = sorted(normalised(scores).items(), key=lambda item: item[1], reverse=True)[:_SPAN_RIVALS]
+        shares = {text: (1 - share) * part for text, part in ranked} | ({NULL: share} if null else {})
+        support = min(1.0, 2 * sum(raw.values()) / max(quote, 1e-9))
+        return self._steps(Verdict(upcoming.start, shares, raw | {NULL: null}, support), ranked[0][0])
+
+    def _is_used_up(self, value: bytes) -> bool:
+        """Whether the values before it in its object or list hold every mention of it."""
+        text, parent = self._answer.text, self._answer.outline.current
+        parent = parent if parent is None or parent.is_container else parent.parent
+        others = [
+            text[m.start : m.end] for m in (parent.members if parent else ()) if m.kind == '"' and m.end
+        ]
+        uses = sum(value[1:-1] in other for other in others)
+        return uses > 0 and uses >= len(spans_of(self._scorer.source).mentions(json.loads(value)))
+
+    def _against_null(self, upcoming: Upcoming, choice: Choice) -> tuple[Choice, Verdict | None]:
+        """What is left of a choice once null is set aside, and the shares of the two."""
+        answer, scorer, lead = self._answer, self._scorer, self._additions(upcoming, [NULL])[NULL]
+        is_null = np.isin(choice.ids, answer.vocabulary.starting_with(lead[: 1 - len(NULL)]))
+        if is_null.all() or not is_null.any():
+            return choice, None
+        opening = answer.cursor_at(upcoming.start).allowed_bytes().replace(NULL[:1], b"")
+        opening = opening if opening in OPENINGS else b""
+        field = next(iter(self._grammar.fields.at(upcoming.pointer)), None)
+        place = field.pointer if field else upcoming.pointer, (opening, NULL)
+        null, others = float(choice.probabilities[is_null].sum()), choice.where(~is_null)
+        raw = {opening: float(others.probabilities.sum()), NULL: null}
+        self._decided = upcoming.start  # A lone space rules out null, and leaves the value still to come.
+        return others, Verdict(
+            upcoming.start, scorer.shares(place, raw, scorer.factors(place, {})), {NULL: null}
+        )
+
+    def _read(self, upcoming: Upcoming, choice: Choice) -> Steps[Move]:
+        """Replace the provisional value by what the model means, or else by null, or else go on in doubt."""
+        answer = self._answer
+        text, probability = yield from free_text(answer, upcoming.start, self._room)
+        is_numeric = any(v.kind != "string" or v.format == "decimal" for v in self._variants(upcoming))
+        cursor = answer.cursor_at(upcoming.start)
+        meant = meant_values(text, cursor, is_numeric=is_numeric, locale=self._options.locale)
+        self._watched, self._decided, self._whole = None, upcoming.start, upcoming.start
+        if not meant and cursor.fitting(NULL) < len(NULL):
+            doubt = Verdict(upcoming.start, {}, {}, float(choice.probabilities.sum()))
+            return Commit([replace(self._sample(choice), verdict=doubt)])
+        count = bisect_right(answer.offsets, upcoming.start) - 1
+        shares = dict.fromkeys(meant or [NULL], 1 / max(1, len(meant)))
+        verdict = Verdict(upcoming.start, shares, {}, probability if meant else 1 - probability)
+        return Rewind(count, self._steps(verdict, next(iter(shares)), count))
+
+    def _end_number(self, choice: Choice) -> Move:
+        """The model wanted no more digits, so its liking for one over a comma means nothing."""
+        starts = (self._answer.vocabulary.starting_with(bytes([byte])) for byte in b"0123456789.eE")
+        ends = ~np.isin(choice.ids, np.concatenate(list(starts)))
+        return Commit(
+            [replace(self._sample(choice.where(ends)), odds=None) if ends.any() else self._sample(choice)]
+        )
+
+    def _better_opening(self, choice: Choice) -> Step | None:
         """A likelier last step, if that one opened a container and little of what follows is allowed.
 
         After a lone `[` a model seldom writes a quote, since it knows the two as one token. If what it
@@ -130,92 +270,43 @@ class WholeValuePolicy(TokenPolicy):
         if last.odds is None:
             return None
         longer = tuple(piece(last.token) + bytes([byte]) for byte in b'"[{]}')
-        rivals = {
-            other: share for other, share in last.odds.shares.items() if piece(other).startswith(longer)
-        }
+        rivals = {t: share for t, share in last.odds.shares.items() if piece(t).startswith(longer)}
         best = max(rivals, key=rivals.__getitem__, default=None)
-        if best is None or rivals[best] <= last.odds.shares.get(last.token, 0.0) * mass:
+        if best is None or rivals[best] <= last.odds.shares.get(last.token, 0.0) * choice.probabilities.sum():
             return None
+        self._watched = None
         return replace(last, token=best)
 
-    def _upcoming(self, forced: bytes) -> Upcoming | None:
-        """The value that is about to be chosen, if whole values can be compared there."""
-        answer, current = self._answer, self._answer.outline.current
-        if self._trial or len(answer) + LOOK_AHEAD > self._room:
-            return None
-        if current and not current.is_container and self._was_chosen_in(current):
-            return None
-        upcoming = upcoming_value(answer.text, answer.outline, forced)
-        if upcoming and answer.steps and (last := answer.steps[-1].verdict) and last.start == upcoming.start:
-            return None  # The last token was a space, which already ruled out null.
-        if upcoming is None or b" " in answer.cursor_at(upcoming.start).allowed_bytes():
-            return None  # With flexible whitespace, the model has yet to lay the value out.
-        return upcoming
-
-    def _strict_string(self, forced: bytes) -> Value | None:
-        """The string that has just been opened, if few characters can start it and it is no span."""
-        answer, string = self._answer, self._answer.outline.current
-        if not (string and string.kind == '"') or len(answer) + LOOK_AHEAD >= self._room:
-            return None
-        if self._was_chosen_in(string) or len(answer.cursor.allowed_bytes()) > _FEW_BYTES:
-            return None
-        exported = self._exported(bytes(answer.text) + forced)
-        return string if len(exported.allowed_bytes()) <= _FEW_BYTES else None
-
-    def _exported(self, text: bytes) -> Cursor:
-        """In the grammar without a source. The spans of a short one are few, but no enum or format."""
-        cursor = Cursor(self._answer.stage.grammar.program)
-        cursor.accept_bytes(text)
-        return cursor
-
-    def _was_chosen_in(self, value: Value) -> bool:
-        steps = self._answer.steps
-        last = next((i for i in reversed(range(len(steps))) if steps[i].origin is not Origin.FORCED), -1)
-        return self._answer.offsets[last + 1] > value.start + (value.kind == '"')
-
-    def _options(self, upcoming: Upcoming, forced: bytes) -> list[bytes]:
-        """Empty unless there are a few, and the text of each tells it from the others."""
-        answer, start = self._answer, upcoming.start
-        text, narrowed = bytes(answer.text) + forced, answer.cursor_at(start)
-        options = [
-            option
-            for option in finite_options(self._exported(text[:start])) or ()
-            if option.startswith(text[start:])
-            and narrowed.fitting(option) == len(option)
-            and answer.vocabulary.spell(option) is not None
-        ]
-        is_clear = len(options) > 1 and not any(a != b and a.startswith(b) for a in options for b in options)
-        return options if is_clear else []
-
-    def _open_trial(self, upcoming: Upcoming, choice: Choice, lead: bytes) -> Choice:
-        """What is left of a choice once null is set aside."""
-        answer = self._answer
-        is_null = np.isin(choice.ids, answer.vocabulary.starting_with(lead + NULL[:1]))
-        if upcoming.start != len(answer.text) + len(lead) or is_null.all() or not is_null.any():
-            return choice
-        others = choice.where(~is_null)
-        opening = answer.cursor_at(upcoming.start).allowed_bytes().replace(NULL[:1], b"")
-        place = upcoming.key, (opening if opening in OPENINGS else b"", NULL)
-        null, value = float(choice.probabilities[is_null].sum()), float(others.probabilities.sum())
-        self._trial = _Trial(len(answer), upcoming.start, place, null, value)
-        return others
-
-    def _verdict(self, trial: _Trial, stray: float = 0.0) -> Verdict:
-        probabilities = {trial.place[1][0]: trial.value, NULL: trial.null}
-        return Verdict(
-            trial.start, self._scorer.shares(trial.place, probabilities, stray), {NULL: trial.null}
+    def _additions(self, upcoming: Upcoming, values: Iterable[bytes]) -> dict[bytes, bytes]:
+        """For those of the values that are still possible, the text that each adds to the answer."""
+        answer, size = self._answer, len(self._answer.text)
+        lead, written = (
+            answer.cursor.forced_bytes()[: max(0, upcoming.start - size)],
+            answer.text[upcoming.start :],
         )
+        texts = {value: lead + value[len(written) :] for value in values if value.startswith(written)}
+        spell, fitting = answer.vocabulary.spell, answer.cursor.fitting
+        return {
+            value: text
+            for value, text in texts.items()
+            if fitting(text) == len(text) and spell(text) is not None
+        }
 
-    def _has_lost(self, trial: _Trial, *, is_final: bool = False) -> bool:
-        is_unseen = self._has_spans and trial.place[1][0] == b'"' and not trial.choices and not is_final
-        return self._verdict(trial).shares[NULL] > (self._weights.sure_of_null if is_unseen else 0.5)
+    def _text(self, option: Option) -> bytes:
+        text = json.dumps(option.value, ensure_ascii=False, separators=separators(self._grammar))
+        return text.encode(errors="surrogatepass")
 
-    def _is_reused(self, value: Value) -> bool:
-        text, parent = self._answer.text, value.parent
-        if parent is None or parent.kind != "{" or value.end is None:
-            return False
-        others = (m for m in parent.members if m.kind == '"' and m.start < value.start)
-        return any(self._content(value) in text[other.start : other.end] for other in others)
+    def _steps(self, verdict: Verdict, winner: bytes, count: int | None = None) -> list[Step]:
+        answer = self._answer
+        count = len(answer) if count is None else count
+        self._decided = self._whole = verdict.start
+        before = (bytes(answer.text) + answer.cursor.forced_bytes())[: verdict.start]
+        return decided_steps(answer, count, (before + winner)[answer.offsets[count] :], [verdict])
 
-    def _content(self, string: Value) -> bytes:
-        return bytes(self._answer.text[string.start + 1 : string.end and string.end - 1])
+
+def _have_form(variants: list[Variant]) -> bool:
+    """Whether all are numbers, or strings with a format or a pattern."""
+    return bool(variants) and all(
+        each.kind in ("integer", "number") or bool(each.format or "pattern" in each.bounds)
+        for each in variants
+    )

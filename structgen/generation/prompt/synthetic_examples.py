@@ -9,6 +9,8 @@ from __future__ import annotations
 
 import json
 import random
+import re
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import cycle
 from typing import Any
@@ -22,15 +24,17 @@ _MOST_FACTS = 24
 _MOST_DEPTH = 3
 
 _TEXTS = ("The Amber Heron", "Orla Venn", "tamber", "Blue Kestrel", "The Norrow", "halden way", "Miko")
-_NUMBERS = (7, 42, 3, 15, 28)
+_NUMBERS = (37, 64, 83, 58, 91)
 _FORMATS = {
     "date": "2019-04-23",
-    "date-time": "2019-04-23T09:30:00Z",
-    "time": "09:30:00Z",
+    "date-time": "2019-04-23T09:37:00Z",
+    "time": "09:37:00Z",
     "email": "orla@example.com",
-    "uri": "https://example.com/",
-    "decimal": "12.50",
+    "uri": "https://example.com/orla",
+    "decimal": "46.85",
 }
+_ANY = "|".join(re.escape(str(each)) for each in (*_TEXTS, *_NUMBERS, *_FORMATS.values()))
+_MADE_UP = re.compile(rf"(?<![\w.])(?:{_ANY})(?!\.?\d)", re.IGNORECASE)
 
 
 class _UnsuitedError(Exception):
@@ -53,6 +57,14 @@ def made_up_examples(grammar: CompiledGrammar) -> list[tuple[str, str]]:
     return pairs if is_needed and all(grammar.matches(answer) for _, answer in pairs) else []
 
 
+def has_leaked(answer: str, examples: Iterable[tuple[str, str]], source: str) -> bool:
+    """Whether an answer has a value that was made up for these examples, and that the source has not."""
+    shown = {value.casefold() for _, text in examples for value in _MADE_UP.findall(text)}
+    return any(
+        value in shown and value not in source.casefold() for value in _MADE_UP.findall(answer.casefold())
+    )
+
+
 class _Inventor:
     def __init__(self, root: Field) -> None:
         self._root = root
@@ -66,8 +78,6 @@ class _Inventor:
     def example(self, number: int) -> tuple[str, Any]:
         self._facts, self._number = [], number
         data = self._value(self._root, "", 0)
-        if not isinstance(data, dict):
-            raise _UnsuitedError
         random.Random(number).shuffle(self._facts)  # The order of a text is not that of the keys.
         text = ", and ".join(self._facts) or "nothing is known"
         return f"{text[0].upper()}{text[1:]}.", data
@@ -108,5 +118,5 @@ class _Inventor:
 
     def _stated(self, name: str, value: Any) -> Any:
         shown = value if isinstance(value, str) else json.dumps(value)
-        self._facts.append(f"the{name} is {shown}".replace("_", " "))
+        self._facts.append(f"the{name or ' value'} is {shown}".replace("_", " "))
         return value

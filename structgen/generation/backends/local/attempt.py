@@ -92,8 +92,8 @@ class LocalAttempt(Attempt):
         looks_ahead, can_draft = request.options.sampler.is_greedy, not self._model.is_recurrent
         policy = TokenPolicy(answer)
         if looks_ahead and answer.is_json and request.options.calibrate:
-            scorer = Scorer(plan.weights, request.source, plan.examples, plan.priors)
-            policy = WholeValuePolicy(answer, room, scorer, has_spans=plan.grammar is not request.grammar)
+            scorer = Scorer(plan.weights, request.source, plan.examples, plan.priors, plan.hints)
+            policy = WholeValuePolicy(answer, room, scorer, request)
             self.priors = scorer.observed
         drafter = Drafter(
             answer,

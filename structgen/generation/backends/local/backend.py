@@ -15,9 +15,9 @@ from structgen.errors import OptionError, StructgenError
 from structgen.generation.backends.base import Attempt, Backend, Plan
 from structgen.generation.backends.local.attempt import LocalAttempt
 from structgen.generation.backends.local.scheduler import Scheduler
-from structgen.generation.backends.local.tree import cell_count, common_length
+from structgen.generation.backends.local.tree import cell_count
 from structgen.generation.conversation import Message
-from structgen.generation.decode.needs import Item
+from structgen.generation.decode.needs import Item, common_length
 from structgen.generation.prompt.chat import Chat
 from structgen.llama.checks import MAX_SEQUENCES, check_integer
 from structgen.llama.context import memory_sizes

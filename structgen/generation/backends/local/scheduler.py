@@ -17,8 +17,8 @@ from structgen.generation.backends.local.decode_call import DecodeCall
 from structgen.generation.backends.local.prefixes import PrefixStore
 from structgen.generation.backends.local.slots import Slots
 from structgen.generation.backends.local.tasks import Meter, Task
-from structgen.generation.backends.local.tree import Node, common_length
-from structgen.generation.decode.needs import Steps
+from structgen.generation.backends.local.tree import Node
+from structgen.generation.decode.needs import Steps, common_length
 from structgen.generation.result import Reply
 from structgen.llama import Context, Projector
 

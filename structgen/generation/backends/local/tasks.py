@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from structgen.errors import StructgenError
 from structgen.generation.backends.base import as_failure
 from structgen.generation.backends.local.slots import Slot
-from structgen.generation.backends.local.tree import Node, common_length
-from structgen.generation.decode.needs import Item, Logits, Need, Steps
+from structgen.generation.backends.local.tree import Node
+from structgen.generation.decode.needs import Item, Logits, Need, Steps, common_length
 from structgen.generation.result import Reply
 
 

@@ -10,17 +10,6 @@ from collections.abc import Iterator, Sequence
 from structgen.generation.decode.needs import Item
 
 
-def common_length(first: Sequence[Item], second: Sequence[Item]) -> int:
-    """The length of the common prefix of two lists. Slices compare far faster than a loop does."""
-    low, high = 0, min(len(first), len(second))
-    if first[:high] == second[:high]:
-        return high
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if first[low:middle] == second[low:middle] else (low, middle)
-    return low
-
-
 def cell_count(items: Sequence[Item]) -> int:
     return sum(1 if isinstance(item, int) else item.size for item in items)
 

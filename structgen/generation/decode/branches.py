@@ -1,0 +1,60 @@
+"""The logits that are known beyond the end of an answer, as a trie of tokens."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from structgen.errors import ModelError
+from structgen.generation.decode.needs import Item, Logits, Need, Steps
+
+_LARGEST = 1e30
+
+
+class Branch:
+    def __init__(self) -> None:
+        self.logits: Logits | None = None
+        """None until it has been evaluated."""
+        self.children: dict[int, Branch] = {}
+
+    def at(self, path: Iterable[int]) -> Branch:
+        branch = self
+        for token in path:
+            branch = branch.children.setdefault(token, Branch())
+        return branch
+
+    def evaluate(self, items: Sequence[Item], paths: Iterable[Sequence[int]]) -> Steps[None]:
+        """Get the logits at the end of each path, in one request. `items` lead up to this branch."""
+        chains: list[list[tuple[int, ...]]] = []
+        for path in sorted({tuple(path) for path in paths if self.at(path).logits is None}):
+            if not chains or path[: len(chains[-1][-1])] != chains[-1][-1]:
+                chains.append([])
+            chains[-1].append(path)
+        if chains:
+            needs = [Need([*items, *each[-1]], [len(items) + len(path) for path in each]) for each in chains]
+            for chain, rows in zip(chains, (yield needs), strict=True):
+                for path, logits in zip(chain, rows, strict=True):
+                    self.at(path).logits = _finite(logits)
+
+    def probabilities(self, tokens: ArrayLike) -> Logits:
+        assert self.logits is not None
+        highest, total = self._scale
+        found: Logits = np.exp(self.logits[np.asarray(tokens, np.intp)] - highest) / total
+        return found
+
+    @cached_property
+    def _scale(self) -> tuple[float, float]:
+        assert self.logits is not None
+        highest = float(self.logits.max())
+        return highest, float(np.exp(self.logits - highest).sum())
+
+
+def _finite(logits: Logits) -> Logits:
+    if np.isfinite(logits.sum()):
+        return logits
+    if np.isnan(logits.max()):
+        raise ModelError("the model's logits hold NaN; check its file, adapters and RoPE parameters")
+    return logits.clip(-_LARGEST, _LARGEST)
