@@ -52,18 +52,18 @@ def described(annotation, text):
 @pytest.mark.parametrize(
     ("target", "lines"),
     [
-        (Mood | None, ["Answer with JSON: 1 (HAPPY) or 2 (SAD) or null."]),
-        (list[Colour], ['Answer with JSON: list of "dark red" or "g" (GREEN).']),
-        (Literal[Colour.GREEN], ['Answer with JSON: "g" (GREEN).']),
+        (Mood | None, ["Answer with JSON: HAPPY = 1 or SAD = 2 or null."]),
+        (list[Colour], ['Answer with JSON: list of "dark red" or GREEN = "g".']),
+        (Literal[Colour.GREEN], ['Answer with JSON: GREEN = "g".']),
         (
             described(Literal["a"], "The customer wants their money back.") | described(Literal["b"], "Calm"),
-            ['Answer with JSON: "a" or "b" (Calm).', '"a": The customer wants their money back.'],
+            ['Answer with JSON: "a" or Calm = "b".', '"a": The customer wants their money back.'],
         ),
         (
             record(
                 paid={"oneOf": [{"const": True, "title": "In full"}, {"const": False, "title": "In part"}]}
             ),
-            [KEYS, "- paid (true (In full) or false (In part))"],
+            [KEYS, "- paid (In full = true or In part = false)"],
         ),
         (
             record(book={"anyOf": [{**TEXT, "description": "An ISBN."}, {"type": "integer"}]}),
@@ -123,8 +123,8 @@ def test_a_parameter_is_described_by_annotated_without_changing_the_json_schema(
 
     assert lines_of(forecast)[-3:] == [
         "  - city (string): In English.",
-        "  - mood (1 (HAPPY) or 2 (SAD)): Yours.",
-        "  - other (1 (HAPPY) or 2 (SAD))",
+        "  - mood (HAPPY = 1 or SAD = 2): Yours.",
+        "  - other (HAPPY = 1 or SAD = 2)",
     ]
     assert "English" not in str(structgen.compile(forecast).target.json_schema)
 

@@ -1,7 +1,7 @@
 """A field table as a few lines that a small model can read: fields, meanings and allowed values.
 
     Answer with a JSON object with these keys:
-    - mood (1 (HAPPY) or 2 (SAD)): How the writer feels.
+    - mood (HAPPY = 1 or SAD = 2): How the writer feels.
     - home (object)
       - city (string, at most 30 characters): For example: "Oslo".
     - work (object, like home)

@@ -28,7 +28,7 @@ _BOUNDS = {
 
 
 def kind(field: Field, most_labels: int | None, depth: int = 0) -> str:
-    """Such as `list of date or null`, or `1 (LOW) or 2 (HIGH)`. It is empty for any value."""
+    """Such as `list of date or null`, or `LOW = 1 or HIGH = 2`. It is empty for any value."""
     words: dict[str, None] = {}
     labels = 0
     for variant in field.variants:
@@ -40,7 +40,7 @@ def kind(field: Field, most_labels: int | None, depth: int = 0) -> str:
             if most_labels is not None and labels > most_labels:
                 words["…"] = None
                 break
-            words[_json(option.value) + (f" ({option.meaning})" if _is_named(option) else "")] = None
+            words[(f"{option.meaning} = " if _is_named(option) else "") + _json(option.value)] = None
     return " or ".join(filter(None, words)).replace(" or null or null", " or null")
 
 
