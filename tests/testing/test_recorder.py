@@ -213,6 +213,27 @@ def test_defaults_and_the_order_of_sets_do_not_matter(bench):
                 changed()
 
 
+def test_tools_and_past_calls_matter_but_the_ids_of_calls_do_not(bench):
+    def track(parcel: str): ...
+
+    def call(id="c1", parcel="K7", **settings):
+        function = {"name": "track", "arguments": json.dumps({"parcel": parcel})}
+        messages = [
+            {"role": "user", "content": "Where is it?"},
+            {"role": "assistant", "tool_calls": [{"id": id, "type": "function", "function": function}]},
+            {"role": "tool", "tool_call_id": id, "content": "In Leeds."},
+        ]
+        return generate(structgen.Tools([track], **settings), messages)
+
+    with bench.run("once", ["[]"]):
+        call()
+    with bench.run("none"):
+        assert call(id="c2") == []
+        for change in ({"parcel": "K8"}, {"required": True}, {"parallel": False}):
+            with pytest.raises(RecordingError):
+                call(**change)
+
+
 def test_a_property_called_default_matters(bench):
     with bench.run("once"):
         generate({"properties": {"default": {"type": "integer"}}}, "n")
