@@ -94,7 +94,7 @@ def _split(lines: Iterator[Line], separator: str, layout: Layout, width: int = 0
     """The rows that are not blank. A lone `""` is how writers spell an empty text, and so is a row."""
     for first in lines:
         cells = _read_row(first, lines, separator, layout, width)
-        if cells.filled or cells.problem or first.text.strip() == '""':
+        if cells.filled or cells.problem or (first.quotes and len(cells.values) == 1):
             yield cells
 
 

@@ -96,8 +96,9 @@ def test_in_a_single_column_every_row_is_text(read, row):
     assert read("a.csv", f'input\n"Bo; 7"\n{row}\nCy\n') == [(1, "Bo; 7"), (2, row), (3, "Cy")]
 
 
-def test_an_empty_text_in_a_single_column_keeps_its_place(read):
-    assert read("a.csv", 'input\n""\n\nCy\n') == [(1, "2: 'input' is empty"), (2, "Cy")]
+@pytest.mark.parametrize("cell", ['""', '" \n"'])
+def test_an_empty_text_in_a_single_column_keeps_its_place(read, cell):
+    assert read("a.csv", f"input\n{cell}\n\nCy\n") == [(1, "2: 'input' is empty"), (2, "Cy")]
 
 
 def test_tsv_may_be_unquoted(read):
