@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
-from structgen.generation.decode.answer import Answer
+from structgen.generation.decode.answer import Answer, Origin
 from structgen.generation.decode.fast_forward import forced_tokens
 from structgen.generation.decode.options import NULL, upcoming_value
 from structgen.generation.decode.outline import key_counts
@@ -21,6 +21,8 @@ from structgen.matching import Cursor
 CALL_COST = 2.0
 """Of a decode call apart from its tokens, in tokens."""
 
+_LEAST_GAIN = 1.5
+"""A call of one token has a faster path than a call of two, so it is given up only to save so many calls."""
 _MOST_DRAFTS = 48
 _LONGEST_MATCH = 64
 """Of a string that is not all in the source, so many last bytes are looked up."""
@@ -41,7 +43,7 @@ class Drafter:
         answer, saving = self._answer, CALL_COST * self._share()
         if saving * _MID_WORD <= 1 - _MID_WORD or answer.ahead.logits is not None:
             return []
-        cursor, written, likelihood = answer.cursor.copy(), b"", 1.0
+        cursor, written, likelihood, gain = answer.cursor.copy(), b"", 1.0, 0.0
         found: list[list[int]] = []
         while len(found) < _MOST_DRAFTS:
             tokens, held, probability = self._draft(cursor, written, held)
@@ -53,7 +55,9 @@ class Drafter:
                 break
             found.append(tokens)
             written += answer.spelt(tokens)
-        return found
+            gain += likelihood
+        is_single = self._share() == 1 and answer.steps and answer.steps[-1].origin is Origin.CHOSEN
+        return [] if is_single and gain < _LEAST_GAIN else found
 
     def _draft(self, cursor: Cursor, written: bytes, held: list[int]) -> tuple[list[int], list[int], float]:
         """The next run, the tokens held back after it, and its probability."""
@@ -73,7 +77,7 @@ class Drafter:
 
     def _copy(self, cursor: Cursor, own: bytes) -> tuple[list[int], list[int], float]:
         """What follows a string's text in the source. The longer a copy is, the likelier it goes on:
-        after n words the next follows with probability n / (n + 1), so about n / 2 more are drafted."""
+        after n words the next follows with probability n / (n + 1), so alone about 2n more are drafted."""
         source, model = self._escaped_source, self._answer.model
         own = own if own in source else own[-_LONGEST_MATCH:]
         start = source.find(own) if own else -1

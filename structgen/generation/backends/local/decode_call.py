@@ -96,7 +96,9 @@ class DecodeCall:
     def _is_reading(self, task: Task) -> bool:
         """Whether its next tokens are a long run or hold an image, and so get a call to themselves."""
         branch = task.pending[0]
-        start = self._start(branch)[1].depth
+        start = branch.node.depth
+        if not branch.node.sequences or start >= branch.wanted:  # It does not simply go on.
+            start = self._start(branch)[1].depth
         if branch.wanted - start > _LONG_RUN:
             return True
         return not all(isinstance(item, int) for item in branch.items[start : branch.wanted])
