@@ -53,6 +53,7 @@ class Keywords(TypedDict, total=False):
     split: bool
     calibrate: bool
     locale: str | None
+    text_first: bool
     sampler: Sampler | None
     temperature: float | None
     top_k: int | None

@@ -55,6 +55,7 @@ class Options:
     split: bool = False
     calibrate: bool = True
     locale: str | None = None
+    text_first: bool = False
 
     def __post_init__(self) -> None:
         if self.system is not None:
@@ -69,7 +70,7 @@ class Options:
         check_choice("on_limit", self.on_limit, ("close", "raise"))
         check_choice("masks", self.masks, ("compiled", "llama"))
         check_kind("sampler", self.sampler, Sampler)
-        for name in ("end_loops", "split", "calibrate"):
+        for name in ("end_loops", "split", "calibrate", "text_first"):
             check_kind(name, getattr(self, name), bool)
 
 

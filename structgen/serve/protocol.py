@@ -89,6 +89,7 @@ class ChatRequest(BaseModel):
     grammar: str | None = Field(None, description="An extension: GBNF that the content follows.")
     source: str | None = Field(None, description="An extension: what verbatim fields are copied from.")
     locale: str | None = Field(None, description="An extension: how the source writes numbers and dates.")
+    text_first: bool | None = Field(None, description="An extension: put the text before the schema.")
     examples: list[tuple[str, Any]] | None = Field(None, description="An extension: texts and their values.")
 
     @model_validator(mode="after")
@@ -141,4 +142,5 @@ class ChatRequest(BaseModel):
             "seed": self.seed,
             "source": self.source,
             "locale": self.locale,
+            "text_first": self.text_first,
         }

@@ -104,6 +104,18 @@ def test_alternating_schemas_keep_their_prefixes(model):
         assert 0 < usage.prompt_tokens - usage.cached_tokens < 12
 
 
+def test_several_targets_read_a_text_once(model):
+    text = f"{'It rained. ' * 20}{about('Oslo')}"
+    structgen.complete(bool, text, model=model, text_first=True)
+    result = structgen.complete(Trip, text, model=model, text_first=True)
+    assert result.value.city == "Oslo"
+    assert result.usage.cached_tokens > len(model.llama.spell(text))
+    shown = structgen.render_prompt(
+        Trip, text, model=model, text_first=True, examples=[("Go.", Trip(city="X"))]
+    )
+    assert shown.index(text) < shown.index("city") < shown.index('{"city": "X"}')
+
+
 def test_a_cache_that_the_user_changed_is_not_trusted(model):
     structgen.complete(Trip, about("Lima"), model=model)
     model.context.cache.clear()

@@ -40,6 +40,14 @@ def test_a_prefix_serves_only_the_same_weights_parameters_and_text(is_cached, tm
     assert not is_cached()
 
 
+@pytest.mark.parametrize("options", [{}, {"text_first": True}, {"examples": [("he", True)]}], ids=str)
+def test_the_users_text_is_never_saved(folder, tmp_path, options):
+    chat = [{"role": role, "content": SYSTEM} for role in ("user", "assistant", "user")]
+    with structgen.load(tiny.write_layered_model(tmp_path / "model.gguf", "full")) as model:
+        structgen.complete(bool, chat, model=model, calibrate=False, **options)
+    assert not folder.exists()
+
+
 def test_a_prefix_serves_only_the_same_adapter(folder, tmp_path):
     path, found = tiny.write_model(tmp_path / "model.gguf"), []
     for is_rewritten in (True, False, True):

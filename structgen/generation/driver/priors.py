@@ -48,7 +48,15 @@ class PriorCache:
         if options.examples and len(options.examples) >= _most_options(request.grammar):
             return None
         system = tuple(message for message in request.messages if message.role == "system")
-        key = request.grammar, system, options.system, options.examples, plan.weights, state
+        key = (
+            request.grammar,
+            system,
+            options.system,
+            options.examples,
+            options.text_first,
+            plan.weights,
+            state,
+        )
         with self._lock:
             attempt = self._attempts.pop(key, None)
             if attempt is None or isinstance(attempt.outcome, ModelError):
@@ -56,7 +64,12 @@ class PriorCache:
                     request,
                     messages=(*system, Message("user", _NO_TEXT)),
                     source=_NO_TEXT,
-                    options=Options(system=options.system, examples=options.examples, max_tokens=_BUDGET),
+                    options=Options(
+                        system=options.system,
+                        examples=options.examples,
+                        text_first=options.text_first,
+                        max_tokens=_BUDGET,
+                    ),
                 )
                 try:
                     attempt = self._backend.attempt(replace(full_plan(blank, plan.weights), priors=None))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
 from itertools import takewhile
 from typing import TypeAlias
@@ -30,22 +31,29 @@ def build_messages(request: Request, examples: Examples) -> tuple[Message, ...]:
 
 def _first_messages(request: Request, examples: Examples) -> list[Message]:
     own_system = list(takewhile(lambda message: message.role == "system", request.messages))
-    instructions = [
-        request.options.system,
-        *(message.content for message in own_system),
-        _instructions(request.grammar) if isinstance(request.grammar, CompiledGrammar) else None,
-    ]
-    system = "\n\n".join(text for text in instructions if text)
+    turns = list(request.messages[len(own_system) :])
+    task = _instructions(request.grammar) if isinstance(request.grammar, CompiledGrammar) else None
+    if request.options.text_first and turns and turns[-1].role == "user":
+        shown = [f"Example text: {text}\nExample answer: {answer}" for text, answer in examples]
+        question = "Now answer for the first text, not for an example." if examples else None
+        turns[-1] = replace(turns[-1], content=_paragraphs(turns[-1].content, task, *shown, question))
+        task, examples = None, ()
+    system = _paragraphs(request.options.system, *(message.content for message in own_system), task)
     messages = [Message("system", system)] if system else []
     for text, answer in examples:
         messages += Message("user", text), Message("assistant", answer)
-    return [*messages, *request.messages[len(own_system) :]]
+    return [*messages, *turns]
+
+
+def _paragraphs(*texts: str | None) -> str:
+    return "\n\n".join(text for text in texts if text)
 
 
 def shown_examples(request: Request) -> Examples:
-    """The user's, or else synthetic ones. Those would teach a model to do without reasoning and images."""
+    """The user's, or else synthetic ones. Those would teach a model to do without reasoning and images,
+    and after the user's text they would be taken for it."""
     grammar, options = request.grammar, request.options
-    if options.examples or options.think or request.images or not options.calibrate:
+    if options.examples or options.think or options.text_first or request.images or not options.calibrate:
         return options.examples
     return tuple(made_up_examples(grammar)) if isinstance(grammar, CompiledGrammar) else ()
 

@@ -27,6 +27,7 @@ class StructgenServer(Dialect):
             "examples": [(text, json.loads(answer)) for text, answer in options.examples],
             "source": request.source,
             "locale": options.locale,
+            "text_first": options.text_first,
         }
         if (tools := tools_of(request)) is None:
             return body | response_format(request.target.json_schema)

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import lru_cache
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any, Self
 
@@ -138,7 +139,8 @@ class LocalBackend(Backend):
 
     def _stem(self, plan: Plan, prompt: list[Item]) -> int:
         """The length of the instructions and examples, which other prompts will begin with too."""
-        count = (plan.messages[0].role == "system") + 2 * len(plan.examples)
+        own = dropwhile(lambda message: message.role == "system", plan.request.messages)
+        count = max(0, len(plan.messages) - len(list(own)) - 2 * bool(plan.request.rejected))
         try:
             return common_length(
                 prompt, self._blank_prompt(plan.messages[:count], plan.request.options.think)
