@@ -1,5 +1,6 @@
 """`load(url)` against a real llama-server, which the tests start on loopback."""
 
+from datetime import date
 from typing import Literal
 
 import httpx
@@ -146,3 +147,14 @@ def test_the_server_understands_the_settings(served, url, sampler, expected):
     slots = httpx.get(f"{url}/slots", headers={"Authorization": f"Bearer {KEY}"}, trust_env=False).json()
     used = max(slots, key=lambda slot: slot.get("id_task", -1))["params"]
     assert {name: used[name] for name in expected} == expected
+
+
+def test_grounded_values_come_from_the_source(served):
+    class Bill(BaseModel):
+        day: structgen.Grounded[date]
+        total: structgen.Grounded[float] = Field(gt=2020)
+
+    text = "Rechnung vom 04.12.2017\nSumme: 3.234,50 €"
+    result = complete(Bill, text, model=served, locale="de_DE", max_tokens=40)
+    assert result.value == Bill(day=date(2017, 12, 4), total=3234.5)
+    assert text[slice(*result.fields["/total"].span)] == "3.234,50"

@@ -406,3 +406,15 @@ def test_a_fake_stands_in_for_a_model_that_was_loaded_before(bench):
             generate(int, "n", model=model)
         with pytest.raises(RecordingError, match="only its answers are replayed"):
             model.llama.tokenize("n")
+
+
+def test_grounded_and_wrapped_values_replay_with_their_spans_and_readings(bench):
+    target = tuple[structgen.Grounded[date], structgen.Grounded[int], structgen.Verbatim]
+    text = "7 days from 04.12.2017, 7 cars of Northern\nRail"
+    with bench.run("once", [["2017-12-04", 7, "Northern Rail"]]):
+        recorded = complete(target, text)
+    with bench.run("none"):
+        assert complete(target, text).fields == recorded.fields
+        with pytest.raises(RecordingError, match="locale"):
+            complete(target, text, locale="de")
+    assert [field.span for field in recorded.fields.values()] == [(12, 22), (24, 25), (34, 47)]
