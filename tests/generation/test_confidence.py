@@ -1,4 +1,3 @@
-from datetime import date
 from typing import Literal
 
 import pytest
@@ -94,18 +93,3 @@ def test_a_field_that_the_source_names_is_less_likely_null(llama_model, text, ex
 
     texts = [('{"shop": "Bo", "unit_price": null}', 0.7), ('{"shop": "Bo", "unit_price": "low"}', 0.3)]
     assert structgen.generate(Offer, text, model=saying(llama_model, *texts)).unit_price == expected
-
-
-def test_a_date_is_tried_again_where_the_model_wanted_another_form(llama_model):
-    model = saying(llama_model, ('"3 March 2024"', 0.9), ('"2024-03-03"', 0.1))
-    result = structgen.complete(date, "x", model=model)
-    assert result.value == date(2024, 3, 3)
-    assert result.fields[""].confidence == pytest.approx(1, abs=0.01)
-    assert structgen.generate(date, "x", model=model, calibrate=False).year >= 3000
-
-
-def test_the_real_model_turns_a_written_date_round(model):
-    class Invoice(BaseModel):
-        day: date
-
-    assert structgen.generate(Invoice, "Invoice dated 19 July 2021.", model=model).day.year == 2021

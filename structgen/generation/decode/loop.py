@@ -46,7 +46,7 @@ class Decoder:
             self._note_ending()
             if len(answer) > self._budget:
                 self._begin_closing()
-            elif answer.is_closed or not (yield from self._extend()):
+            elif (answer.is_closed and not self._is_in_number()) or not (yield from self._extend()):
                 break
         if self._options.on_limit == "raise" and self._unfinished is not None:
             places = truncated_values(answer) or [""] * self.was_stopped
@@ -61,7 +61,7 @@ class Decoder:
     def _extend(self) -> Steps[bool]:
         """Add some steps. False if the text has ended instead."""
         answer, size = self.answer, len(self.answer.text)
-        certain, held = forced_tokens(answer.cursor, answer.model)
+        certain, held = ([], []) if self._is_in_number() else forced_tokens(answer.cursor, answer.model)
         forced = [Step(token, Origin.FORCED) for token in certain]
         move: Move = Provisional(forced) if self._is_provisional else Commit(forced)
         if not forced:
@@ -84,6 +84,11 @@ class Decoder:
         ):
             self._end_loop(value)
         return not self.was_stopped
+
+    def _is_in_number(self) -> bool:
+        """A provisional number is not ended by force: the policy must see that 25 was to be 250."""
+        current = self.answer.outline.current
+        return self._is_provisional and current is not None and current.is_number
 
     def _next_token(self, held: list[int]) -> Steps[Choice]:
         answer = self.answer

@@ -73,7 +73,9 @@ def upcoming_value(text: bytes | bytearray, outline: Outline, forced: bytes) -> 
     fragment, shift = opening + text[base:] + forced, base - len(opening)
     ahead = Outline(fragment)
     value, last = ahead.current, b"" if ahead.is_in_key else fragment.rstrip()[-1:]
-    if not ahead.values or (value and value.is_container and last == (b"," if value.kind == "[" else b":")):
+    is_first = value is not None and value.kind == "[" and last == b"[" and value.start + shift < len(text)
+    is_next = value is not None and (value.kind, last) in (("[", b","), ("{", b":"))
+    if not ahead.values or is_first or is_next:
         ahead.feed(b"0")  # It stands for the value to come.
     elif value is None or value.kind == "{" or (value.kind == "[" and value.start + shift < len(text)):
         return None

@@ -14,14 +14,14 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from decimal import ROUND_HALF_UP, Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 from structgen.compiler import Option
-from structgen.generation.decode.answer import Answer
 from structgen.generation.decode.needs import Steps
 from structgen.generation.grounding.readings import Kind, readings
 from structgen.generation.grounding.spans import find_span
 from structgen.generation.policy.mentions import plain_words
+from structgen.generation.policy.site import Site
 from structgen.matching import Cursor
 
 _MOST_TOKENS = 24
@@ -30,45 +30,45 @@ _WHOLE = re.compile(r'\s*(?:"(?P<quoted>[^"]*)"|(?P<bare>[^"\s].*?)(?:\n|[\]}]|,
 _WORDS = {b"true": ("true", "yes"), b"false": ("false", "no"), b"null": ("null", "none")}
 
 
-class Meaning(NamedTuple):
-    value: bytes
-    probability: float
-    """That of the text which the model wrote, shared among the allowed values that it could mean."""
-
-
-def free_text(answer: Answer, start: int, room: int) -> Steps[tuple[str, float]]:
-    """The value at `start` as the model finishes it with no grammar, and the probability of doing so."""
-    lead = answer.cursor.forced_bytes()[: max(0, start - len(answer.text))]
+def free_text(site: Site) -> Steps[tuple[str, float]]:
+    """The value as the model finishes it with no grammar, and the probability of its least likely token."""
+    answer, start, lead = site.answer, site.start, site.lead
     path: list[int] = []
     text, probability = answer.text[start:].decode(errors="ignore"), 1.0
-    while len(path) < min(_MOST_TOKENS, room - len(answer)):
+    while len(path) < min(_MOST_TOKENS, site.room - len(answer)):
         yield from answer.evaluate([path])
         branch = answer.ahead.at(path)
         assert branch.logits is not None
         if (token := int(branch.logits.argmax())) in answer.model.end_tokens:
             break
         path.append(token)
-        # The first tokens of a sentence could have been others, with the same value to come.
-        probability = min(probability, float(branch.probabilities([token])[0])) if text else 1.0
+        probability = min(probability, float(branch.probabilities([token])[0]))
         text = (answer.text[start:] + answer.spelt(path).removeprefix(lead)).decode(errors="ignore")
         if whole := _WHOLE.match(text):
             return whole["quoted"] or whole["bare"] or "", probability
     return text.strip().removeprefix('"'), probability
 
 
-def meant_values(text: str, cursor: Cursor, *, is_numeric: bool, locale: str | None) -> list[bytes]:
-    """The values that `text` spells and that may stand at `cursor`, likeliest first."""
+def meant_values(text: str, site: Site) -> list[bytes]:
+    """The allowed values that the model's text stands for, likeliest first."""
     cases = (text, text.strip(), text.upper(), text.lower(), text.replace(" ", ""))
-    if not is_numeric and (same := _first_allowed(cursor, map(_json, cases))):
+    if not _is_numeric(site) and (same := _first_allowed(site.cursor(), map(_json, cases))):
         return [same]
+    # A sentence ends with its answer: "The sum of 3 and 4 is 7".
+    return spelt_values(text, site, last_first=text[:1].isalpha())
+
+
+def spelt_values(text: str, site: Site, *, last_first: bool = False) -> list[bytes]:
+    """The allowed numbers, dates or times that a text spells."""
+    cursor = site.cursor()
     kinds: tuple[Kind, ...] = ("datetime", "date", "time", "number")
-    for kind in kinds if is_numeric else kinds[:-1]:
+    for kind in kinds if _is_numeric(site) else kinds[:-1]:
         places, end = [], 0
-        for reading in readings(text, kind, locale):
+        for reading in readings(text, kind, site.options.locale):
             if reading.start >= end:
                 places.append(reading)
                 end = reading.end
-        if text[:1].isalpha():  # A sentence ends with its answer: "The sum of 3 and 4 is 7".
+        if last_first:
             places.reverse()
         values = (_first_allowed(cursor, _spellings(value)) for place in places for value in place.values)
         if found := list(dict.fromkeys(filter(None, values))):
@@ -85,6 +85,10 @@ def meant_options(text: str, options: Mapping[bytes, Option]) -> list[bytes]:
                 found[span] = value
     outer = (a for a in sorted(found) if not any(a != b and b[0] <= a[0] and a[1] <= b[1] for b in found))
     return list(dict.fromkeys(found[span] for span in outer))
+
+
+def _is_numeric(site: Site) -> bool:
+    return any(variant.kind != "string" or variant.format == "decimal" for variant in site.variants)
 
 
 def _spellings(value: Any) -> Iterator[bytes]:

@@ -14,16 +14,17 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 
 from structgen.compiler import Field
-from structgen.generation.decode.answer import Answer, Step, Verdict
+from structgen.generation.decode.answer import Step, Verdict
 from structgen.generation.decode.branches import Branch
-from structgen.generation.decode.fast_forward import decided_steps
 from structgen.generation.decode.needs import Steps, common_length
 from structgen.generation.grounding.spans import spans_of
 from structgen.generation.policy.lookahead import Lookahead
 from structgen.generation.policy.mentions import plain_words
 from structgen.generation.policy.scorer import TINY, Scorer
+from structgen.generation.policy.site import Site
 from structgen.generation.policy.span_search import Copier, Span, located
 from structgen.generation.policy.weights import CONFIDENT
+from structgen.generation.request import separators
 
 _LEAST = 0.007
 """A name is taken if its probabilities of coming first in each list add up to this."""
@@ -63,19 +64,16 @@ class _List:
 
 
 class NameLists:
-    def __init__(self, answer: Answer, room: int, scorer: Scorer, start: int, separators: tuple[str, str]):
-        """The first list is to start at the offset `start`."""
-        self._answer, self._room, self._scorer, self._start = answer, room, scorer, start
-        self._comma, self._colon = (separator.encode() for separator in separators)
-        self._spans = spans_of(scorer.source)
-        self._lead = answer.cursor.forced_bytes()[: start - len(answer.text)]
-        self._cursor = answer.cursor_at(start)
+    def __init__(self, site: Site, scorer: Scorer) -> None:
+        self._site, self._answer, self._room, self._scorer = site, site.answer, site.room, scorer
+        self._comma, self._colon = (separator.encode() for separator in separators(site.grammar))
+        self._spans, self._cursor = spans_of(scorer.source), site.cursor()
         self._names: dict[Span, float] = {}
 
     def steps(self, fields: Mapping[str, Field]) -> Steps[list[Step]]:
         """Those that write all the lists. None of them if the grammar or the context does not allow it."""
         lists: dict[str, _List] = {}
-        text = self._lead
+        text = self._site.lead
         for key, place in fields.items():
             text += self._key(key) if lists else b""
             lists[key], text = _List(f"{place.pointer}/*", text), text + b"[]"
@@ -197,18 +195,23 @@ class NameLists:
             text += self._key(key) if text else b""
             items = [name for name in shares if shares[name][key] == max(shares[name].values())]
             if not items:
-                support = math.prod(1 - share[key] for share in shares.values()) * (1 + each.empty) / 2
-                verdicts.append(Verdict(self._start + len(text), {}, {b"[]": each.empty}, support))
+                support = self._unmissed(key, shares) * (9 + each.empty) / 10
+                verdicts.append(Verdict(self._site.start + len(text), {}, {b"[]": each.empty}, support))
             text += b"["
             for number, name in enumerate(items):
                 text += self._comma if number else b""
                 raw = {name.value: each.firsts.get(name.first, 0.0)}
-                verdicts.append(Verdict(self._start + len(text), {}, raw, shares[name][key]))
+                verdicts.append(Verdict(self._site.start + len(text), {}, raw, shares[name][key]))
                 text += name.value
             text += b"]"
-        if not self._allows(self._lead + text):
-            return []
-        return decided_steps(self._answer, len(self._answer), self._lead + text, verdicts)
+        return self._site.steps(text, *verdicts) if self._allows(self._site.lead + text) else []
+
+    def _unmissed(self, key: str, shares: Mapping[Span, dict[str, float]]) -> float:
+        """How likely an empty list is right: less so in a longer text, or with names akin to it."""
+        akin = sum(
+            each[key] ** (1 / 3) / sum(p ** (1 / 3) for p in each.values()) for each in shares.values()
+        )
+        return math.exp(-akin * min(1.0, len(self._spans.words) / 100))
 
     def _key(self, key: str) -> bytes:
         return self._comma + json.dumps(key, ensure_ascii=False).encode(errors="replace") + self._colon

@@ -1,14 +1,21 @@
-"""The model's probability of each option of an enum, by a best-first search of their trie."""
+"""An enum's or a boolean's options, scored whole by a best-first search of their trie."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import pairwise
 
+from structgen.compiler import Option
+from structgen.generation.decode.answer import Step, Verdict
 from structgen.generation.decode.needs import Steps, common_length
 from structgen.generation.decode.options import NULL
+from structgen.generation.policy.free_text import free_text, meant_options
 from structgen.generation.policy.lookahead import Lookahead, Path
+from structgen.generation.policy.scorer import Scorer, normalised
+from structgen.generation.policy.site import UNWANTED, Site
+from structgen.generation.request import json_text
 
 _Probabilities = dict[bytes, float]
 
@@ -19,7 +26,32 @@ _NEGLIGIBLE = 0.15
 _PRIOR_TOKENS = 256
 
 
-def option_probabilities(
+def choose_option(site: Site, scorer: Scorer) -> Steps[list[Step]]:
+    """The steps that write the best option. There are none unless it has a rival."""
+    listed = {
+        json_text(site.grammar, option.value).encode(errors="surrogatepass"): option
+        for variant in site.variants
+        for option in variant.options
+    }
+    if len(texts := site.additions([*listed, NULL])) < 2:
+        return []
+    place, options = (site.pattern, tuple(texts)), {text: listed[text] for text in texts if text != NULL}
+    factors, ahead = scorer.factors(place, options), Lookahead(site.answer, site.room)
+    score = partial(scorer.shares, place, factors=factors, stray=scorer.weights.forbidden_option)
+    raw = yield from _probabilities(ahead, texts, None if scorer.is_measuring else score)
+    shares, mass = score(raw), sum(raw.values())
+    if mass < UNWANTED and scorer.weights.free_text and not scorer.is_measuring:
+        text, probability = yield from free_text(site)
+        if meant := meant_options(text, options | {NULL: Option(None)} if NULL in texts else options):
+            shares = normalised(
+                {each: raw[each] + (each in meant) * probability / len(meant) for each in raw}
+            )
+            mass += probability
+    verdict = Verdict(site.start, shares, raw, min(1.0, mass / UNWANTED))
+    return site.steps(max(shares, key=shares.__getitem__), verdict)
+
+
+def _probabilities(
     ahead: Lookahead, texts: Mapping[bytes, bytes], score: Callable[[_Probabilities], _Probabilities] | None
 ) -> Steps[dict[bytes, float]]:
     """`texts` has what each option adds to the answer.

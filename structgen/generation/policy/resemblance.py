@@ -18,7 +18,7 @@ from statistics import fmean, pvariance
 from structgen.compiler import CompiledGrammar
 from structgen.generation.decode.outline import Outline
 from structgen.generation.grounding.readings import readings
-from structgen.generation.grounding.spans import spans_of
+from structgen.generation.grounding.spans import Spans, spans_of
 from structgen.generation.prompt.messages import Examples
 
 _Features = tuple[Hashable, ...]
@@ -65,16 +65,16 @@ class Resemblance:
     """For one field and one source, as logarithms. With no examples of the field, they are all 0."""
 
     def __init__(
-        self, grammar: CompiledGrammar, examples: Examples, pointer: str, source: str, power: float
+        self, grammar: CompiledGrammar, examples: Examples, pointer: str, spans: Spans, power: float
     ) -> None:
         fields, counts, size = _learn(grammar, examples) if power else ({}, Counter(), 0)
         field = fields.get(pointer, _Field())
-        self.starts = self.ends = [0.0] * len(spans_of(source).words)
+        self.starts = self.ends = [0.0] * len(spans.words)
         self.longest = max(field.lengths, default=0)
         self._power = power if field.lengths else 0.0
         if not field.lengths:
             return
-        words, logarithms = _words(source), list(map(math.log, field.lengths))
+        words, logarithms = _words(spans.source), list(map(math.log, field.lengths))
         size += len(words.starts)
         gains = {
             feature: power * math.log1p(hits * size / (counts[feature] + words.counts[feature]))

@@ -10,6 +10,7 @@ import heapq
 import json
 import math
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from structgen.generation.decode.needs import Steps
@@ -17,6 +18,7 @@ from structgen.generation.grounding.spans import Spans
 from structgen.generation.policy.lookahead import Lookahead, Path
 from structgen.generation.policy.resemblance import Resemblance
 from structgen.generation.policy.scorer import TINY
+from structgen.generation.policy.weights import CONFIDENT
 from structgen.matching import Cursor
 
 _STARTS = 24
@@ -95,28 +97,28 @@ def likeliest_spans(
         length = words[last].end - words[first].start
         return resemblance.starts[first] + resemblance.ends[last] + resemblance.length(length)
 
+    @cache
     def goal(span: Span) -> int:
         """The end at which the span would most resemble the examples, or else a guess."""
         if not resemblance.longest:
             return min(span.last + max(2, span.last - span.first), len(words) - 1)
         return max(_within(copier.spans, span, 2 * resemblance.longest), key=lambda j: gain(span.first, j))
 
-    def promise(span: Span) -> float:
-        return _log(copier.bound(span.text)) + gain(span.first, goal(span))
-
     frontier = heapq.nlargest(_STARTS, starts, key=lambda s: _log(starts[s]) + resemblance.starts[s.first])
+    frontier += (span for span in starts if starts[span] >= CONFIDENT and span not in frontier)
     runs, rounds = [[span] for span in hinted], 0
     while True:
-        promises = {span: promise(span) for span in frontier if rounds < _ROUNDS or span.first in begun}
+        bounds = {s: copier.bound(s.text) for s in frontier if rounds < _ROUNDS or s.first in begun}
+        promises = {span: _log(bound) + gain(span.first, goal(span)) for span, bound in bounds.items()}
         best = max((_log(probability) + extra for probability, extra in found.values()), default=-math.inf)
         floor = max(best, max(promises.values(), default=best) - _MARGIN) - _MARGIN
         paths = {path for run in runs for path in copier.missing(run[-1])}
         for rank, span in enumerate(sorted(promises, key=promises.__getitem__, reverse=True)):
-            if promises[span] < floor or (rank and (len(paths) >= _ROUND_TOKENS or rounds >= _ROUNDS)):
-                break
-            runs.append(copier.run(span, goal(span)))
-            paths |= copier.missing(runs[-1][-1])
-            frontier.remove(span)
+            has_room = not rank or (len(paths) < _ROUND_TOKENS and rounds < _ROUNDS)
+            if (promises[span] >= floor and has_room) or bounds[span] >= CONFIDENT:
+                runs.append(copier.run(span, goal(span)))
+                paths |= copier.missing(runs[-1][-1])
+                frontier.remove(span)
         if not runs:
             return found
         yield from copier.ahead.answer.evaluate(paths)

@@ -25,9 +25,9 @@ class Weights:
     """Where the model wants forbidden text, let it write that, and take the allowed value that it means."""
     prior: float = 0.25
     """An option's score is divided by its prior to this power."""
-    mention: float = 1.8
+    mention: float = 2.2
     """One of n options scores (n + 1) to this power times higher if the source has all its words."""
-    temperature: float = 1.0
+    temperature: float = 1.2
     """Among n options of which the likeliest has p, the temperature is this times (1 - p) ln n, or 1."""
     named: float = 4.0
     """Null's score is divided by this if the source has a word of the field's name."""
