@@ -33,8 +33,9 @@ class DecodeCall:
     def __init__(self, context: Context, slots: Slots, tasks: Sequence[Task], *, is_narrow: bool) -> None:
         """A narrow call takes one branch, and frees every other cell of the cache for it."""
         self._context, self._slots, self._tasks = context, slots, tasks
-        # Between two physical batches, a sliding window could overwrite cells that have no twin yet.
-        self._capacity = min(context.n_batch, context.n_ubatch)
+        self._capacity = context.n_batch
+        if context.model.sliding_window:  # A second physical batch could overwrite cells without a twin.
+            self._capacity = min(context.n_batch, context.n_ubatch)
         self._entries: dict[tuple[Node | _Entry, Item], _Entry] = {}
         self._ends: dict[Slot, _Entry] = {}
         self._spared = {task.head for task in tasks if task.head}
