@@ -35,6 +35,11 @@ class PastCall:
     def id(self) -> str:
         return f"call{self.number:05}"  # Mistral's templates demand nine letters and digits.
 
+    @property
+    def data(self) -> dict[str, Any]:
+        """As an item of the JSON list that `Tools` stands for."""
+        return {"name": self.name, "arguments": json.loads(self.arguments)}
+
 
 @dataclass(frozen=True, slots=True)
 class Message:
@@ -49,7 +54,7 @@ class Message:
     @property
     def text(self) -> str:
         """The content, followed by the calls as the JSON list that `Tools` asks a model for."""
-        calls = [{"name": call.name, "arguments": json.loads(call.arguments)} for call in self.calls]
+        calls = [call.data for call in self.calls]
         listed = json.dumps(calls, ensure_ascii=False) if calls else ""
         return "\n\n".join(filter(None, [self.content, listed]))
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from structgen.errors import OptionError, Problem, StructgenError, ValidationError
+from structgen.errors import OptionError, Problem, SchemaError, StructgenError, ValidationError
 from structgen.limits import Limits
 from structgen.schema.annotations import Described, annotations_of
 from structgen.schema.json_schema.target import SchemaTarget
@@ -164,7 +164,10 @@ def _read_tool(given: Any, limits: Limits, registry: Any) -> Tool:
         given = given.model_dump(mode="json", by_alias=True, exclude_none=True)
     if isinstance(given, Mapping):
         definition = read_tool_definition(given)
-        parameters = definition.parameters or {"type": "object", "properties": {}}
+        parameters = definition.parameters if isinstance(definition.parameters, dict) else {}
+        parameters = {"type": "object", **(parameters or {"properties": {}})}
+        if parameters["type"] != "object":
+            raise SchemaError("the parameters must be of the type 'object'", pointer=definition.pointer)
         return Tool(definition.name, definition.description, SchemaTarget(parameters, limits, registry))
     from structgen.schema.pydantic.functions import read_callable
 

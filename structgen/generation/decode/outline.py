@@ -88,7 +88,7 @@ class Outline:
 
     def _take_between_values(self, byte: int) -> None:
         parent = self.current
-        if byte in _SKIPPED or byte == _COMMA:
+        if byte in _SKIPPED or byte == _COMMA or self.is_closed:  # An embedded value has text after it.
             return
         if byte in b"]}":
             self._close(self._size + 1)

@@ -19,6 +19,7 @@ from structgen.errors import ModelError, StructgenError
 from structgen.generation.backends.base import Attempt, Backend, Plan
 from structgen.generation.conversation import Message
 from structgen.generation.driver.plans import full_plan
+from structgen.generation.prompt.tools import tools_of
 from structgen.generation.request import Options
 
 _NO_TEXT = "N/A"
@@ -40,7 +41,7 @@ class PriorCache:
         """The attempt whose `priors` serve this plan. All requests that need it share it."""
         request, options = plan.request, plan.request.options
         has_choices = isinstance(request.grammar, CompiledGrammar) and request.grammar.fields.has_choices
-        if not (has_choices and options.calibrate and options.sampler.is_greedy):
+        if tools_of(request) or not (has_choices and options.calibrate and options.sampler.is_greedy):
             return None
         state = self._backend.state()
         if state is None or not plan.weights.prior or request.images or options.think:

@@ -41,6 +41,8 @@ class Weights:
     """The power of the likelihood ratio by which a span resembles those of the user's examples."""
     name_lists: bool = True
     """Fill adjacent lists of spans together, and ask the model which list each name belongs to."""
+    tool_evidence: bool = True
+    """Where the model is unsure of a call, go by what the conversation has of the tool and the arguments."""
 
 
 PLAIN = Weights(
@@ -55,4 +57,5 @@ PLAIN = Weights(
     reuse=1,
     resemblance=0,
     name_lists=False,
+    tool_evidence=False,
 )

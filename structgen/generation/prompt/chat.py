@@ -10,10 +10,11 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from structgen.generation.conversation import Message, PastCall, place_images
+from structgen.generation.prompt.call_forms import OwnForm
 from structgen.generation.prompt.template import Definitions, Template
 
 if TYPE_CHECKING:
@@ -46,12 +47,17 @@ class Chat:
         self._remembered_spelling = lru_cache(maxsize=256)(self._spell)
         self._strips_after = lru_cache(maxsize=256)(self._probe_stripping)
 
+    @cached_property
+    def own_form(self) -> OwnForm | None:
+        """The form of tools and calls that the model was trained on, if its template shows one."""
+        return form if (form := OwnForm(self.template)).is_usable else None
+
     def render(
         self, messages: Sequence[Message], *, images: int = 0, think: int = 0, tools: Definitions = ()
     ) -> str:
         """The prompt for `encode` or `show`, up to the start of the answer or of the reasoning."""
         safe = [self._safe_message(message) for message in place_images(messages, images)]
-        return self.template.prompt(safe, think=think, tools=self._safe(tools))
+        return self.template.prompt(safe, think=think, tools=self.safe(tools))
 
     def encode(self, text: str) -> list[list[int]]:
         """The tokens of a prompt, in runs between which its images go."""
@@ -88,19 +94,19 @@ class Chat:
     def _safe_message(self, message: Message) -> Message:
         return Message(
             message.role,
-            _IMAGE * message.images + self._safe(message.content),
-            tuple(map(self._safe_call, message.calls)),
-            message.answers and self._safe_call(message.answers),
+            _IMAGE * message.images + self.safe(message.content),
+            tuple(map(self.safe_call, message.calls)),
+            message.answers and self.safe_call(message.answers),
         )
 
-    def _safe_call(self, call: PastCall) -> PastCall:
-        arguments = json.dumps(self._safe(json.loads(call.arguments)), ensure_ascii=False)
-        return replace(call, name=self._safe(call.name), arguments=arguments)
+    def safe_call(self, call: PastCall) -> PastCall:
+        arguments = json.dumps(self.safe(json.loads(call.arguments)), ensure_ascii=False)
+        return replace(call, name=self.safe(call.name), arguments=arguments)
 
-    def _safe(self, data: Any) -> Any:
+    def safe(self, data: Any) -> Any:
         """JSON data in whose texts no special token is whole."""
         if isinstance(data, str):
             return self._marker_start.sub(rf"\1{_BREAK}", _SURROGATE.sub("\ufffd", data))
         if isinstance(data, dict):
-            return {self._safe(key): self._safe(value) for key, value in data.items()}
-        return list(map(self._safe, data)) if isinstance(data, list | tuple) else data
+            return {self.safe(key): self.safe(value) for key, value in data.items()}
+        return list(map(self.safe, data)) if isinstance(data, list | tuple) else data

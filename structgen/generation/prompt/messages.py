@@ -12,7 +12,7 @@ from structgen.compiler import CompiledGrammar
 from structgen.generation.conversation import Message
 from structgen.generation.prompt.schema_text import describe
 from structgen.generation.prompt.synthetic_examples import made_up_examples
-from structgen.generation.prompt.tools import tool_messages, tools_of
+from structgen.generation.prompt.tools import tool_examples, tool_messages, tools_of
 from structgen.generation.request import Request
 
 Examples: TypeAlias = tuple[tuple[str, str], ...]
@@ -20,7 +20,7 @@ Examples: TypeAlias = tuple[tuple[str, str], ...]
 
 
 def build_messages(request: Request, examples: Examples) -> tuple[Message, ...]:
-    messages = tool_messages(request) if tools_of(request) else _first_messages(request, examples)
+    messages = tool_messages(request, examples) if tools_of(request) else _first_messages(request, examples)
     if request.rejected:
         attempt = request.rejected[-1]
         problems = "".join(f"\n- {problem}" for problem in attempt.problems[:8])
@@ -55,7 +55,9 @@ def shown_examples(request: Request) -> Examples:
     grammar, options = request.grammar, request.options
     if options.examples or options.think or options.text_first or request.images or not options.calibrate:
         return options.examples
-    return tuple(made_up_examples(grammar)) if isinstance(grammar, CompiledGrammar) else ()
+    if not isinstance(grammar, CompiledGrammar):
+        return ()
+    return tool_examples(grammar) if tools_of(request) else tuple(made_up_examples(grammar))
 
 
 def as_text(messages: Iterable[Message]) -> str:

@@ -99,6 +99,23 @@ class Template:
             variables["reasoning_effort"] = named[0]
         return variables
 
+    def calls_text(self, calls: Sequence[PastCall]) -> str:
+        """What the assistant writes, in place of a text, to make these calls.
+
+        It is empty if the template refuses them, or writes them elsewhere, such as in another channel.
+        """
+        answers = Message("assistant", _ANSWER), Message("assistant", "", tuple(calls))
+        said, called = (
+            self._probe((Message("user", _QUESTION), answer), tools=[_TOOL], is_prompt=False).partition(
+                _QUESTION
+            )[2]
+            for answer in answers
+        )
+        lead, found, _ = said.partition(_ANSWER)
+        if not (found and called.startswith(lead.rstrip())):
+            return ""
+        return called.removeprefix(lead.rstrip(" ") if called.startswith(lead.rstrip(" ")) else lead.rstrip())
+
     @cached_property
     def describes_tools(self) -> bool:
         """Whether it has a form of its own for the definitions of tools."""

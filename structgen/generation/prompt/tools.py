@@ -1,48 +1,77 @@
-"""The prompt for `Tools`, on a model that has no form of its own for them.
+"""The prompt for `Tools`.
 
-Made-up examples with other tools show one call, two, and none. They are the same for every request, so
-they stay in the KV cache, and the real tools come after them, beside the user's first message.
+For a model with no form of its own, made-up examples with other tools show one call, two, and none. They
+are the same for every request, so they stay in the KV cache. The real tools come after them, beside the
+user's first message.
 """
 
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import takewhile
+from itertools import count, takewhile
 from typing import Any
 
 from structgen.compiler import CompiledGrammar, compile
-from structgen.generation.conversation import Message
+from structgen.generation.conversation import Message, PastCall
 from structgen.generation.prompt.schema_text import describe_members
 from structgen.generation.request import Request, json_text
 from structgen.schema.annotations import one_line
 from structgen.schema.toolset import Tools, ToolsTarget
+
+_FIRST_EXAMPLE_CALL = 90_000
+"""Apart from the numbers of the conversation's own calls."""
 
 
 def tools_of(request: Request) -> ToolsTarget | None:
     return request.target if isinstance(request.target, ToolsTarget) else None
 
 
-def tool_messages(request: Request) -> list[Message]:
-    grammar, target, options = request.grammar, tools_of(request), request.options
+def tool_examples(grammar: CompiledGrammar) -> tuple[tuple[str, str], ...]:
+    target = grammar.target
+    assert isinstance(target, ToolsTarget)
+    return tuple(
+        (_offer(_example_grammar(tools), text), json_text(grammar, calls))
+        for tools, text, calls in _EXAMPLES
+        if target.required <= len(calls) and (target.parallel or len(calls) <= 1)
+    )
+
+
+def tool_messages(request: Request, examples: Sequence[tuple[str, str]]) -> list[Message]:
+    """The tools are listed in the text, and calls are a JSON list."""
+    grammar, target = request.grammar, tools_of(request)
     assert isinstance(grammar, CompiledGrammar)
     assert target is not None
-    own_system = list(takewhile(lambda message: message.role == "system", request.messages))
-    instructions = [options.system, *(message.content for message in own_system), _instructions(target)]
-    messages = [Message("system", "\n\n".join(filter(None, instructions)))]
-    if options.calibrate and not (options.examples or options.think or request.images):
-        for tools, text, calls in _EXAMPLES:
-            if target.required <= len(calls) and (target.parallel or len(calls) <= 1):
-                question = _offer(_example_grammar(tools), text)
-                messages += Message("user", question), Message("assistant", json_text(grammar, calls))
-    turns = [
-        Message(*turn) for pair in options.examples for turn in zip(("user", "assistant"), pair, strict=True)
+    system, own = _parts(request)
+    shown = [
+        turn for text, answer in examples for turn in (Message("user", text), Message("assistant", answer))
     ]
-    turns += request.messages[len(own_system) :]
+    made_up, turns = ([], [*shown, *own]) if request.options.examples else (shown, own)
     if not turns or turns[0].role != "user":
         turns.insert(0, Message("user", ""))
-    return [*messages, replace(turns[0], content=_offer(grammar, turns[0].content)), *turns[1:]]
+    turns[0] = replace(turns[0], content=_offer(grammar, turns[0].content))
+    return [Message("system", "\n\n".join([*system, _instructions(target)])), *made_up, *turns]
+
+
+def own_form_messages(request: Request) -> list[Message]:
+    """The chat template lists the tools and writes the calls, those of the user's examples too."""
+    system, own = _parts(request)
+    messages, numbers = [Message("system", "\n\n".join(system))] * bool(system), count(_FIRST_EXAMPLE_CALL)
+    for text, answer in request.options.examples:
+        calls = tuple(
+            PastCall(next(numbers), call["name"], json.dumps(call["arguments"]))
+            for call in json.loads(answer)
+        )
+        messages += Message("user", text), Message("assistant", "" if calls else "No tool is needed.", calls)
+    return [*messages, *own]
+
+
+def _parts(request: Request) -> tuple[list[str], list[Message]]:
+    """The user's instructions, and the messages after them."""
+    own = [message.content for message in takewhile(lambda each: each.role == "system", request.messages)]
+    return list(filter(None, [request.options.system, *own])), list(request.messages[len(own) :])
 
 
 def _instructions(target: ToolsTarget) -> str:

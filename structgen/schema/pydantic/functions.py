@@ -70,6 +70,8 @@ def read_callable(function: Any, limits: Limits) -> tuple[str, str, TypeTarget]:
     """The name, the description and the arguments of a function or a Pydantic model."""
     name = _name(function)
     if inspect.isclass(function) and issubclass(function, BaseModel):
+        if function.__pydantic_root_model__:
+            raise OptionError(f"{name} is a RootModel, whose value has no names; use a model with fields")
         return name, read_docstring(inspect.cleandoc(function.__doc__ or ""))[0], TypeTarget(function, limits)
     summary, arguments = _signature(name, function)
     return name, summary, TypeTarget(arguments, limits)

@@ -11,6 +11,7 @@ from structgen.errors import BudgetError, Problem, StructgenError
 from structgen.generation.backends.base import Attempt, Plan
 from structgen.generation.backends.local.scheduler import Scheduler
 from structgen.generation.backends.local.tasks import Meter
+from structgen.generation.backends.local.tool_calls import CallWriter
 from structgen.generation.backends.local.tree import cell_count
 from structgen.generation.decode.answer import Answer, Origin
 from structgen.generation.decode.confidence import fields, truncated_values
@@ -22,8 +23,9 @@ from structgen.generation.policy.per_token import TokenPolicy
 from structgen.generation.policy.scorer import Scorer
 from structgen.generation.policy.whole_value import WholeValuePolicy
 from structgen.generation.prompt.chat import Chat
+from structgen.generation.prompt.tools import tools_of
 from structgen.generation.result import Reply, Usage
-from structgen.grammar.leading_space import allowing_space
+from structgen.grammar.leading_space import allowing_space, embedded
 from structgen.sampling import GrammarStage
 
 
@@ -31,12 +33,9 @@ class LocalAttempt(Attempt):
     def __init__(
         self, plan: Plan, prompt: list[Item], chat: Chat, n_ctx: int, scheduler: Scheduler, stem: int = 0
     ) -> None:
-        self._plan, self._request, self._chat, self._model = plan, plan.request, chat, chat.model
-        self._n_ctx, self._scheduler = n_ctx, scheduler
-        self._meter, self._usage = Meter(), Usage()
-        self._decoder: Decoder | None = None
-        self._reasoning: str | None = None
-        self._task = scheduler.submit(self._begin(prompt), self._meter, stem)
+        self._scheduler, self._meter = scheduler, Meter()
+        self._writer = _Writer(plan, chat, n_ctx, self._meter)
+        self._task = scheduler.submit(self._writer.begin(prompt), self._meter, stem)
 
     @property
     def outcome(self) -> Reply | StructgenError | None:  # type: ignore[override]
@@ -44,14 +43,13 @@ class LocalAttempt(Attempt):
 
     @property
     def text(self) -> str:
-        text = b"" if self._decoder is None or self._plan.priors is None else self._decoder.settled_text
-        return self._without_space(codecs.getincrementaldecoder("utf-8")("replace").decode(text))
+        return self._writer.text
 
     @property
     def usage(self) -> Usage:
         return replace(
-            self._usage,
-            cached_tokens=min(self._meter.cached_tokens, self._usage.prompt_tokens),
+            self._writer.usage,
+            cached_tokens=min(self._meter.cached_tokens, self._writer.usage.prompt_tokens),
             decode_calls=self._meter.decode_calls,
             decode_seconds=self._meter.decode_seconds,
         )
@@ -63,27 +61,60 @@ class LocalAttempt(Attempt):
         self._task.is_cancelled = True
 
     def repair(self, problems: Sequence[Problem]) -> bool:
-        if self._decoder is None or not self._decoder.repair(problems):
+        if (steps := self._writer.repair(problems)) is None:
             return False
-        self._task = self._scheduler.submit(self._write(self._decoder), self._meter)
+        self._task = self._scheduler.submit(steps, self._meter)
         return True
 
-    def _begin(self, prompt: list[Item]) -> Steps[Reply]:
-        options, grammars = self._request.options, (self._request.grammar, self._plan.grammar)
-        whole, narrowed = map(allowing_space, grammars) if self._model.adds_space else grammars
+
+class _Writer:
+    """The work of an attempt, as steps for the scheduler. An embedded value is a call's arguments."""
+
+    def __init__(
+        self, plan: Plan, chat: Chat, n_ctx: int, meter: Meter, *, is_embedded: bool = False
+    ) -> None:
+        self._plan, self._request, self._chat, self._model = plan, plan.request, chat, chat.model
+        self._n_ctx, self._meter, self._is_embedded = n_ctx, meter, is_embedded
+        self.usage = Usage()
+        self._decoder: Decoder | None = None
+        self._calls = CallWriter(plan, chat, n_ctx, self._arguments) if tools_of(plan.request) else None
+        self._reasoning: str | None = None
+
+    @property
+    def text(self) -> str:
+        if self._calls is not None:
+            return self._calls.text
+        text = b"" if self._decoder is None or self._plan.priors is None else self._decoder.settled_text
+        return self._without_space(codecs.getincrementaldecoder("utf-8")("replace").decode(text))
+
+    def repair(self, problems: Sequence[Problem]) -> Steps[Reply] | None:
+        decoder = self._decoder
+        return self._write(decoder) if decoder is not None and decoder.repair(problems) else None
+
+    def begin(self, prompt: list[Item]) -> Steps[Reply]:
+        options, whole, narrowed = self._request.options, self._request.grammar, self._plan.grammar
+        if self._is_embedded or self._model.adds_space:
+            whole, narrowed = map(embedded if self._is_embedded else allowing_space, (whole, narrowed))
         stage = GrammarStage(whole, self._model, start=0, masks=options.masks, narrowed=narrowed.program)
         bridge = self._chat.tokens(self._chat.template.thinking.closing) if options.think else []
         shortest = self._shortest_answer(stage, cell_count(prompt) + len(bridge))
-        self._usage += Usage(prompt_tokens=cell_count(prompt))
+        self.usage += Usage(prompt_tokens=cell_count(prompt))
         if options.think:
             room = self._n_ctx - cell_count(prompt) - len(bridge)
             reserve = max(len(shortest or ()), min(options.max_tokens, room // 2))
             prompt += (yield from self._think(prompt, min(options.think, room - reserve))) + bridge
+        if self._calls is not None:
+            reply = yield from self._calls.write(prompt)
+            self.usage += reply.usage
+            return replace(reply, usage=self.usage, reasoning=self._reasoning)
         sampler = options.sampler.start(self._model, seed=options.seed, context=_tokens(prompt))
         answer = Answer(self._model, prompt, stage, sampler, is_json=self._request.target is not None)
         answer.endings[0] = shortest
         self._decoder = self._make_decoder(answer, self._n_ctx - cell_count(prompt))
         return (yield from self._write(self._decoder))
+
+    def _arguments(self, plan: Plan, prompt: list[Item]) -> Steps[Reply]:
+        return _Writer(plan, self._chat, self._n_ctx, self._meter, is_embedded=True).begin(prompt)
 
     def _make_decoder(self, answer: Answer, room: int) -> Decoder:
         plan, request, meter = self._plan, self._request, self._meter
@@ -141,7 +172,7 @@ class LocalAttempt(Attempt):
             sampler.accept(token)
             tokens.append(token)
             text += model.piece(token)
-        self._usage += Usage(reasoning_tokens=len(tokens))
+        self.usage += Usage(reasoning_tokens=len(tokens))
         reasoning = text.partition(closing)[0].rstrip()
         while len(text) > len(reasoning):  # The closing tag is written as the template has it.
             text = text[: len(text) - len(model.piece(tokens.pop()))]
@@ -153,9 +184,13 @@ class LocalAttempt(Attempt):
         answer = decoder.answer
         truncated = truncated_values(answer) or [""] * decoder.was_stopped
         forced = sum(step.origin is Origin.FORCED for step in answer.steps)
-        self._usage += Usage(completion_tokens=len(answer), forced_tokens=forced)
-        text = self._without_space(answer.text.decode())
-        return Reply(text, self._usage, tuple(truncated), fields(answer, truncated), self._reasoning)
+        self.usage += Usage(completion_tokens=len(answer), forced_tokens=forced)
+        if self._is_embedded:
+            value = answer.outline.values[0]
+            text = answer.text[value.start : value.end].decode()
+        else:
+            text = self._without_space(answer.text.decode())
+        return Reply(text, self.usage, tuple(truncated), fields(answer, truncated), self._reasoning)
 
     def _without_space(self, text: str) -> str:
         if not (self._model.adds_space and text.startswith(" ")):

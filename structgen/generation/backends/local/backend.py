@@ -20,6 +20,7 @@ from structgen.generation.backends.local.tree import cell_count
 from structgen.generation.conversation import Message
 from structgen.generation.decode.needs import Item, common_length
 from structgen.generation.prompt.chat import Chat
+from structgen.generation.prompt.tools import own_form_messages, tools_of
 from structgen.llama.checks import MAX_SEQUENCES, check_integer
 from structgen.llama.context import memory_sizes
 from structgen.llama.offload import fitting_layers
@@ -153,7 +154,14 @@ class LocalBackend(Backend):
 
     def _prompt_text(self, plan: Plan) -> str:
         request = plan.request
-        return self.chat.render(plan.messages, images=len(request.images), think=request.options.think)
+        messages, definitions = plan.messages, []
+        if (target := tools_of(request)) and self.chat.own_form:
+            correction = plan.messages[-2:] if request.rejected else ()
+            messages = (*own_form_messages(request), *correction)
+            definitions = [tool.definition() for tool in target.tools.values()]
+        return self.chat.render(
+            messages, images=len(request.images), think=request.options.think, tools=definitions
+        )
 
     def close(self) -> None:
         for part in (self._projector, self._context, self._weights if self._owns_weights else None):
