@@ -29,10 +29,17 @@ ELSEWHERE = [
     "pipeline.ray:extract_dataset",
     "pipeline.scoring:Counts",
     "pipeline.scoring:RecordScore",
+    "pipeline.tuning.reliability:Threshold",
+    "pipeline.tuning.report:Stage",
+    "pipeline.tuning.report:TuningReport",
 ]
 """What the exported calls return, and what needs an extra."""
 
 INTERNAL = {
+    "check_target",
+    "LanguageModel.digest",
+    "FakeModel.digest",
+    "TuningReport.rows",
     *("AsyncStream()", "Cache()", "Grammar()", "SamplerState()", "Stream()"),
     *("check_open", "check_sequence", "check_token", "check_weights", "pointer", "vocab_pointer"),
     *("Batch.entries", "Context.evaluate", "ContextParams.quantises_values", "Counts.of", "Grammar.program"),

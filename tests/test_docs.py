@@ -46,3 +46,9 @@ def test_the_first_example_is_right_on_the_default_model(monkeypatch, capsys):
         run_example("person.py", monkeypatch, capsys)
         == "Person(name='Ada Lovelace', age=36, city='London')\n"
     )
+
+
+def test_the_tuning_example(workplace, monkeypatch, capsys):
+    out = run_example("tuning/tune.py", monkeypatch, capsys)
+    assert "order: 'K-2024'" in out
+    assert "F1 on other messages: " in out

@@ -27,6 +27,7 @@ COMMANDS = {
     "extract": "extracting",
     "eval": "evaluating",
     "serve": "serving",
+    "tune": "tuning",
     "info": "describing",
 }
 

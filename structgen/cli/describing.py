@@ -11,7 +11,7 @@ import structgen
 from structgen import hub, llama
 from structgen.cli.terminal import printable, write
 from structgen.errors import OptionError
-from structgen.generation.loading import default_name, is_url
+from structgen.generation.loading import base_name, default_name, is_url
 from structgen.llama.hardware import usable_cores
 
 
@@ -43,9 +43,9 @@ def info_command(
 
 
 def _describe(model: str) -> dict[str, Any]:
-    if is_url(model):
+    if is_url(base := base_name(model)):
         raise OptionError("info reads a model's file; a server lists its own at /v1/models")
-    files = hub.resolve(model)
+    files = hub.resolve(base)
     summary = llama.read_summary(files.model)
     return {
         "path": str(summary.path),

@@ -28,32 +28,49 @@ def describe(summary: Summary) -> str:
     return ", ".join(parts)
 
 
+class Status:
+    """A terminal gets a bar, and a log a line every half minute."""
+
+    def __init__(self, stack: ExitStack, *, quiet: bool, bar: bool) -> None:
+        self._stack, self._quiet = stack, quiet
+        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._is_live = bar and self._console.is_terminal and not quiet
+        columns = BarColumn(), TextColumn("{task.description}")
+        self._bar = Progress(*columns, console=self._console, transient=True, redirect_stdout=False)
+        self._task = self._bar.add_task("", total=None)
+        self._logged = time.monotonic()
+
+    def say(self, message: str) -> None:
+        if not self._quiet:
+            self._console.print(printable(message))
+
+    def show(self, text: str, done: int, total: int | None, *, is_news: bool = False) -> None:
+        """A log gets news at once."""
+        if self._is_live:
+            self._bar.update(self._task, description=text, completed=done, total=total)
+            if not self._bar.live.is_started:  # Only now, since a model's download has a bar of its own.
+                self._stack.enter_context(self._bar)
+        elif not self._quiet and (is_news or time.monotonic() - self._logged > _LOG_SECONDS):
+            self._logged = time.monotonic()
+            tell(text)
+
+
+@contextmanager
+def status_display(*, quiet: bool, bar: bool = True) -> Iterator[Status]:
+    with ExitStack() as stack:
+        yield Status(stack, quiet=quiet, bar=bar)
+
+
 @contextmanager
 def progress_display(*, quiet: bool, bar: bool = True) -> Iterator[Callable[[Summary, Outcome], None]]:
-    """Reports each failure. A terminal gets a bar, and a log a line every half minute."""
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    live = bar and console.is_terminal and not quiet
-    display = Progress(
-        BarColumn(), TextColumn("{task.description}"), console=console, transient=True, redirect_stdout=False
-    )
-    task = display.add_task("", total=None)
-    logged = time.monotonic()
+    """Shows how far a run of records has come, and reports each failure."""
 
     def update(summary: Summary, outcome: Outcome) -> None:
-        nonlocal logged
-        if outcome.error is not None and not quiet:
-            console.print(printable(f"record {outcome.id} failed: {outcome.error}"))
-        if outcome.warning is not None and not quiet:
-            console.print(printable(f"warning: record {outcome.id}: {outcome.warning}"))
-        if live:
-            display.update(
-                task, description=describe(summary), completed=summary.records, total=summary.total
-            )
-            if not display.live.is_started:  # Only now, since a model's download has a bar of its own.
-                stack.enter_context(display)
-        elif not quiet and time.monotonic() - logged > _LOG_SECONDS:
-            logged = time.monotonic()
-            tell(describe(summary))
+        if outcome.error is not None:
+            status.say(f"record {outcome.id} failed: {outcome.error}")
+        if outcome.warning is not None:
+            status.say(f"warning: record {outcome.id}: {outcome.warning}")
+        status.show(describe(summary), summary.records, summary.total)
 
-    with ExitStack() as stack:
+    with status_display(quiet=quiet, bar=bar) as status:
         yield update

@@ -24,6 +24,18 @@ _RULES = "ignore-case, ignore-spacing, ordered, tolerance:0.01, tolerance:1% or 
 _NAMED_RECORDS = 20
 _NAMED_CONFUSIONS = 5
 
+InputsFlag = Annotated[
+    str | None,
+    Option(metavar="INPUT", help="The records that the labels' ids refer to, if the labels have no texts."),
+]
+CompareFlag = Annotated[
+    list[str] | None,
+    Option(
+        metavar="[FIELD=]RULES",
+        help=f"How to compare values: {_RULES}, joined by commas. May be repeated.",
+    ),
+]
+
 
 @spread
 def eval_command(
@@ -37,19 +49,8 @@ def eval_command(
             "a corrected output of extract, or - for stdin.",
         ),
     ],
-    inputs: Annotated[
-        str | None,
-        Option(
-            metavar="INPUT", help="The records that the labels' ids refer to, if the labels have no texts."
-        ),
-    ] = None,
-    compare: Annotated[
-        list[str] | None,
-        Option(
-            metavar="[FIELD=]RULES",
-            help=f"How to compare values: {_RULES}, joined by commas. May be repeated.",
-        ),
-    ] = None,
+    inputs: InputsFlag = None,
+    compare: CompareFlag = None,
     missing_is_null: Annotated[
         bool, Option("--missing-is-null", help="Expect null for a key that a label leaves out.")
     ] = False,
@@ -79,7 +80,7 @@ def eval_command(
         score = evaluate(
             schema.recipe(target, generation.whitespace),
             labelled,
-            compare=_comparers(compare or []),
+            compare=comparers(compare or []),
             missing_is_null=missing_is_null,
             inputs=inputs,
             limits=schema.limits,
@@ -105,7 +106,7 @@ def eval_command(
     raise Exit(0 if all(passed) else FAILED)
 
 
-def _comparers(settings: list[str]) -> dict[str, Comparer]:
+def comparers(settings: list[str]) -> dict[str, Comparer]:
     keywords: dict[str, dict[str, Any]] = {}
     for setting in settings:
         field, _, rules = setting.rpartition("=")

@@ -20,7 +20,7 @@ class ModelFlags(NamedTuple):
             "--model",
             "-m",
             metavar="MODEL",
-            help="A GGUF file, a folder, org/repo[:QUANT] or a server's URL. "
+            help="A GGUF file, a plain or tuned folder, org/repo[:QUANT] or a server's URL. "
             "By default STRUCTGEN_MODEL, if that is set.",
         ),
     ] = None

@@ -8,11 +8,13 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from structgen import hub
 from structgen.generation.driver.model import DrivenModel
 from structgen.generation.model import LanguageModel
+from structgen.generation.tuned import is_tuned
 
 if TYPE_CHECKING:
     from structgen.matching import Vocabulary
@@ -30,7 +32,7 @@ if hasattr(os, "register_at_fork"):  # A thread that is loading a model does not
 
 
 def load(model: str | os.PathLike[str] | Any = None, **parameters: Any) -> LanguageModel:
-    """Load a GGUF file, a folder, `org/repo`, `org/repo:QUANT` or the URL of a server, perhaps with `#name`.
+    """Load a GGUF file, a plain or tuned folder, `org/repo[:QUANT]`, or a server's URL, perhaps with `#name`.
 
     With no name it is `STRUCTGEN_MODEL`, or else the default. A `structgen.llama.Model` or a
     `llama_cpp.Llama` shares its weights. The parameters are the fields of `structgen.llama.ModelParams`
@@ -46,6 +48,14 @@ def load(model: str | os.PathLike[str] | Any = None, **parameters: Any) -> Langu
 
 def load_directly(name: str, parameters: Mapping[str, Any]) -> LanguageModel:
     """`load`, past any interceptor."""
+    if is_tuned(name):
+        from structgen.generation.tuned.model import TunedModel
+
+        return TunedModel.open(name, parameters, _load_base)
+    return _load_base(name, parameters)
+
+
+def _load_base(name: str, parameters: Mapping[str, Any]) -> LanguageModel:
     if is_url(name):
         from structgen.generation.backends.servers import open_server
 
@@ -59,8 +69,17 @@ def load_vocabulary(model: str | os.PathLike[str]) -> Vocabulary:
     """The vocabulary of a local model, for a `Matcher`. The weights are not read."""
     from structgen import llama
 
-    with llama.Model(hub.resolve(model).model, llama.ModelParams(vocab_only=True)) as loaded:
+    with llama.Model(hub.resolve(base_name(model)).model, llama.ModelParams(vocab_only=True)) as loaded:
         return loaded.vocabulary
+
+
+def base_name(model: str | os.PathLike[str]) -> str | os.PathLike[str]:
+    """The name of a tuned folder's base model, and any other name as it is."""
+    if not (isinstance(model, str | os.PathLike) and is_tuned(model)):
+        return model
+    from structgen.generation.tuned.folder import Contents
+
+    return Contents.read(Path(model).expanduser()).manifest.base.name
 
 
 def default_name() -> str:

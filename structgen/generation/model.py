@@ -10,6 +10,7 @@ from structgen.errors import ClosedError, ModelError
 from structgen.generation.prompt.messages import as_text, build_messages, shown_examples
 from structgen.generation.request import Request
 from structgen.generation.result import Result, Usage
+from structgen.grammar import Grammar
 
 if TYPE_CHECKING:
     from structgen.llama import Context, Model
@@ -70,6 +71,8 @@ class LanguageModel(ABC):
     """As it was given to `load`."""
     path: Path | None = None
     """The GGUF file in use, if the model runs in this process."""
+    digest: str | None = None
+    """Of a tuned folder's contents, which bear on the answers as the weights do."""
     width: int = 1
     """How many requests are worth having under way at once."""
     closed: bool = False
@@ -77,6 +80,9 @@ class LanguageModel(ABC):
     @abstractmethod
     def start(self, request: Request) -> Job:
         """Begin a request and return at once. One that cannot be begun raises a `StructgenError`."""
+
+    def check_target(self, grammar: Grammar) -> None:  # noqa: B027
+        """Raise now what every request for this grammar would: a tuned folder serves one schema."""
 
     def render(self, request: Request) -> str:
         """The prompt as the model would read it."""

@@ -85,6 +85,12 @@ class Request:
     options: Options
     rejected: tuple[Attempt, ...] = ()
     """Earlier answers. The model is shown the last one, with what was wrong."""
+    hints: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """From a tuned folder: by field pattern and then by JSON text, a log weight for a value's score."""
+    retrieved: int = 0
+    """So many of the last examples were chosen for this source, and other prompts will not have them."""
+    is_learnt: bool = False
+    """Whether an adapter has learnt the target, so that the prompt need not describe it."""
 
     @property
     def target(self) -> Target | None:

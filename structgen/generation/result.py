@@ -63,6 +63,8 @@ class Field:
     """For a verbatim or grounded value: `source[start:end]` is where it stands."""
     raw_probability: float | None = field(default=None, kw_only=True)
     """What the model gave the value's text, before the grammar's mask and the policy's adjustments."""
+    needs_review: bool = field(default=False, kw_only=True)
+    """With a tuned folder: whether the confidence is below that at which 95% of such values were right."""
 
 
 @dataclass(frozen=True, slots=True)

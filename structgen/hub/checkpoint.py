@@ -75,12 +75,13 @@ def weight_files(folder: Path, names: Collection[str]) -> list[str]:
     return sorted(name for name in names if name.endswith(".safetensors") and "/" not in name)
 
 
-def read_weights(folder: Path) -> dict[str, Weight]:
+def read_weights(folder: Path, skipped: tuple[str, ...] = ()) -> dict[str, Weight]:
+    """`skipped` has the endings of the names of tensors that are no weights."""
     names = weight_files(folder, [path.name for path in folder.iterdir()])
-    return {name: weight for file in names for name, weight in _read_header(folder / file)}
+    return {name: weight for file in names for name, weight in _read_header(folder / file, skipped)}
 
 
-def _read_header(path: Path) -> Iterator[tuple[str, Weight]]:
+def _read_header(path: Path, skipped: tuple[str, ...]) -> Iterator[tuple[str, Weight]]:
     damaged = ModelError("the weights are damaged or incomplete; download them again", path=str(path))
     try:
         file_size = path.stat().st_size
@@ -95,6 +96,8 @@ def _read_header(path: Path) -> Iterator[tuple[str, Weight]]:
         raise damaged from None
     header.pop("__metadata__", None)
     for name, entry in header.items():
+        if name.endswith(skipped):
+            continue
         if entry["dtype"] not in _STORED_AS:
             raise ModelError(
                 f"{name} is stored as {entry['dtype']}; use the unquantised model, or a GGUF version",

@@ -1,4 +1,4 @@
-"""Many records at once: extract them into a file, and score them against labels.
+"""Many records at once: extract them into a file, score them against labels, and tune a model on those.
 
 Scoring needs only the standard library. What runs a model is imported on first use.
 """
@@ -10,14 +10,15 @@ from structgen.pipeline.metrics.comparers import Comparer
 from structgen.pipeline.outcomes import Summary
 from structgen.pipeline.scoring import Score, score
 
-__all__ = ["Comparer", "Score", "Summary", "evaluate", "extract", "score"]
+__all__ = ["Comparer", "Score", "Summary", "evaluate", "extract", "score", "tune"]
 
 if TYPE_CHECKING:
     from structgen.pipeline.evaluation import evaluate
     from structgen.pipeline.extraction import extract
+    from structgen.pipeline.tuning.entry import tune
 else:
 
     def __getattr__(name: str) -> object:
-        if module := {"evaluate": "evaluation", "extract": "extraction"}.get(name):
+        if module := {"evaluate": "evaluation", "extract": "extraction", "tune": "tuning.entry"}.get(name):
             return getattr(import_module(f"{__name__}.{module}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

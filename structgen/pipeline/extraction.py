@@ -81,7 +81,9 @@ def extract(
     task = Task.create(target, options, load_options, limits, field)
 
     suffix, table = Path(output).suffix.lower(), task.recipe.fields
-    contents = Contents(table.columns if table else (), details, with_input or suffix == ".xlsx")
+    contents = Contents(
+        table.columns if table else (), details, with_input or suffix == ".xlsx", task.marks_review
+    )
     exporter = _EXPORTERS[suffix](contents, table) if suffix in _EXPORTERS else None
     encoder = Table(contents, _SEPARATORS[suffix]) if suffix in _SEPARATORS else JsonLines(contents)
     form = f"{suffix}, details {'on' if details else 'off'}{', with input' * contents.with_input}"

@@ -27,6 +27,8 @@ class Outcome:
     text: str | None = None
     """The record's, unless it has none or has an image."""
     warning: str | None = None
+    review: tuple[str, ...] = ()
+    """The pointers of the leaves that a tuned folder is not sure enough of."""
 
     @property
     def status(self) -> Status:

@@ -99,7 +99,13 @@ class Stage(Worker):
     def __call__(self, table: Any) -> Any:
         pyarrow = import_module("pyarrow")
         names = table.column_names
-        added = ["value", "error", "truncated", *(["fields"] if self._details else [])]
+        added = [
+            "value",
+            "error",
+            "truncated",
+            *["review"] * self._engine.task.marks_review,
+            *["fields"] * self._details,
+        ]
         if not has_name(names, self._layout.required[0]):
             raise OptionError(f"the dataset has no column {self._layout.required[0]!r}, only {names}")
         if taken := [name for name in added if name in names]:
@@ -113,10 +119,11 @@ class Stage(Worker):
             "value": [None if o.error else json.dumps(o.value, ensure_ascii=False) for o in outcomes],
             "error": [o.error for o in outcomes],
             "truncated": [list(o.truncated) for o in outcomes],
+            "review": [list(o.review) for o in outcomes],
             "fields": [None if o.error else json.dumps(o.fields, ensure_ascii=False) for o in outcomes],
         }
         for name in added:  # Typed, or a batch without errors would get another schema than one with.
-            kind = pyarrow.list_(pyarrow.string()) if name == "truncated" else pyarrow.string()
+            kind = pyarrow.list_(pyarrow.string()) if name in ("truncated", "review") else pyarrow.string()
             table = table.append_column(name, pyarrow.array(columns[name], kind))
         return table
 

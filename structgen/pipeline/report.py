@@ -45,13 +45,18 @@ class Band:
         return cls(low, high, len(leaves), sum(leaf.correct for leaf in leaves) / len(leaves))
 
 
-def to_html(score: Scorecard, title: str, drift: Drift | None) -> str:
+def to_html(score: Scorecard, title: str, drift: Drift | None, tuning: object = None) -> str:
+    """With a `TuningReport`, the page starts with its results."""
     import jinja2  # Slow to import, and scoring does without it.
 
     assets = files("structgen.pipeline") / "assets"
     page, style, script = ((assets / f"report.{kind}").read_text("utf-8") for kind in ("html", "css", "js"))
     environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.PackageLoader("structgen.pipeline", "assets"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
     )
     environment.filters.update(
         shown=_shown, segments=segments, share="{:.3f}".format, percent="{:.0%}".format
@@ -62,6 +67,7 @@ def to_html(score: Scorecard, title: str, drift: Drift | None) -> str:
         title=title,
         score=score,
         drift=drift,
+        tuning=tuning,
         records=[(record, changes.get(id(record))) for record in score.records],
         bands=list(bands(rated)),
         thresholds=list(_thresholds(rated)),

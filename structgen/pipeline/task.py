@@ -22,6 +22,7 @@ from structgen.generation.loading import default_name, is_url, resolve_model
 from structgen.generation.model import LanguageModel
 from structgen.generation.request import Prompt, target_of
 from structgen.generation.result import Result
+from structgen.generation.tuned import is_tuned
 from structgen.grammar import Grammar
 from structgen.limits import DEFAULT_LIMITS, Limits
 from structgen.pipeline.fingerprints import as_given, digest, essential_schema, file_digest
@@ -106,6 +107,13 @@ class Task:
         Call(recipe.grammar, options)  # A wrong option must cost neither a download nor an output.
         return cls(recipe, default_name() if model is None else model, load_options or {}, options)
 
+    @property
+    def marks_review(self) -> bool:
+        """Whether its model is a tuned folder, which knows the values that need review."""
+        if isinstance(self.model, str | os.PathLike):
+            return is_tuned(self.model)
+        return isinstance(self.model, LanguageModel) and self.model.digest is not None
+
     def options_digest(self, *, exact: bool = False) -> str:
         """Of the options that bear on the values. The first release took it of the `exact` examples."""
         options = {name: value for name, value in self.options.items() if name != "masks"}
@@ -123,6 +131,7 @@ class Task:
                 model = stack.enter_context(structgen.load(self.model, **parameters))
             else:
                 model = resolve_model(self.model)
+            model.check_target(self.recipe.grammar)
             stack.enter_context(warnings.catch_warnings())
             warnings.simplefilter("ignore", TruncationWarning)  # Each outcome says so itself.
             yield Engine(self, model)
@@ -135,7 +144,8 @@ class Engine:
 
     def model_digest(self) -> str:
         """Of the weights where they are in a file, so that a model may move but not change."""
-        return digest(self.model.name) if self.model.path is None else file_digest(self.model.path)
+        weights = digest(self.model.name) if self.model.path is None else file_digest(self.model.path)
+        return self.model.digest or weights
 
     def complete(self, prompt: str) -> Outcome:
         """One prompt, whose failure is raised."""
@@ -181,7 +191,8 @@ class Engine:
                 fields.setdefault(pointer, {})["span"] = tuple(field.span)
             if field.span is not None and record.pages and self.task.options.get("source") is None:
                 fields[pointer]["page"] = record.page_at(field.span[0])
-        return _outcome(record, value=value, truncated=tuple(result.truncated), fields=fields)
+        review = tuple(pointer for pointer, field in result.fields.items() if field.needs_review)
+        return _outcome(record, value=value, truncated=tuple(result.truncated), fields=fields, review=review)
 
 
 def _examples(recipe: Recipe, options: Mapping[str, Any], layout: Layout) -> list[tuple[str, Any]]:

@@ -158,6 +158,8 @@ def _field_data(field: Field) -> dict[str, Any]:
     data: dict[str, Any] = {}
     if field.confidence is not None:
         data["confidence"] = round(float(field.confidence), 3)
+    if field.needs_review:
+        data["needs_review"] = True
     if field.raw_probability is not None:
         data["raw_probability"] = _rounded(field.raw_probability)
     options = {json.dumps(each.value, ensure_ascii=False): each for each in field.alternatives}
@@ -214,6 +216,7 @@ def _field(data: dict[str, Any], value: Any) -> Field:
     )
     confidence = check_number("a confidence", data["confidence"], 0, 1) if "confidence" in data else None
     field = Field(confidence, tuple(alternatives), raw_probability=data.get("raw_probability"))
+    field = replace(field, needs_review=data.get("needs_review") is True)
     if "start" in data:  # Validation finds the end, and searches again for a value that was edited.
         start = check_integer("a span's start", data["start"], 0)
         return replace(field, span=(start, start + len(value) if isinstance(value, str) else start))

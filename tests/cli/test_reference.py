@@ -17,8 +17,8 @@ OPENING = """\
 
 <!-- Generated from --help by `python -m tests.cli.test_reference`. -->
 
-Data goes to stdout, and all else to stderr. [Pipelines](pipelines.md) explains `extract`, and
-[scoring](scoring.md) `eval`.
+Data goes to stdout, and all else to stderr. [Pipelines](pipelines.md) explains `extract`,
+[scoring](scoring.md) `eval`, and [tuning](tuning.md) `tune`.
 """
 
 

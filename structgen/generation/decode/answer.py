@@ -18,6 +18,7 @@ from structgen.generation.decode.needs import Item, Logits, Steps
 from structgen.generation.decode.outline import Outline
 from structgen.matching import Cursor
 from structgen.sampling import GrammarStage, SamplerState
+from structgen.sampling.grammar import allowed_tokens
 
 if TYPE_CHECKING:
     from structgen.llama import Model
@@ -109,6 +110,8 @@ class Answer:
         """Where each step starts in the text, and last where the text ends."""
         self.text = bytearray()
         self.is_json = is_json
+        self.ignores_forbidden = False
+        """For an adapter, which was trained on the allowed tokens alone: the other logits mean nothing."""
         self.outline = Outline()
         self.endings: dict[int, list[int] | None] = {}
         """After so many steps, tokens that would finish the text within the budget."""
@@ -166,7 +169,12 @@ class Answer:
 
     def evaluate(self, paths: Iterable[Sequence[int]]) -> Steps[None]:
         """Get the logits after each of these continuations into `ahead`."""
-        yield from self.ahead.evaluate([*self.prompt, *self.tokens], paths)
+        new = [path for path in paths if self.ahead.at(path).logits is None]
+        yield from self.ahead.evaluate([*self.prompt, *self.tokens], new)
+        for path in new if self.ignores_forbidden else ():
+            cursor, branch = self.cursor.copy(), self.ahead.at(path)
+            if all(map(cursor.accept, path)) and len(ids := allowed_tokens(cursor, self.model.n_vocab)):
+                branch.keep_only(ids)
 
     def choice(self) -> Choice:
         """The choice at the end of the answer, which must have been evaluated."""

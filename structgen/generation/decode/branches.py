@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from structgen.errors import ModelError
 from structgen.generation.decode.needs import Item, Logits, Need, Steps
@@ -38,6 +38,12 @@ class Branch:
             for chain, rows in zip(chains, (yield needs), strict=True):
                 for path, logits in zip(chain, rows, strict=True):
                     self.at(path).logits = _finite(logits)
+
+    def keep_only(self, tokens: NDArray[np.intp]) -> None:
+        """Before any probability is read, take all of it from the other tokens."""
+        assert self.logits is not None
+        logits, self.logits = self.logits, np.full_like(self.logits, -_LARGEST)
+        self.logits[tokens] = logits[tokens]
 
     def probabilities(self, tokens: ArrayLike) -> Logits:
         assert self.logits is not None

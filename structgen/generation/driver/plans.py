@@ -9,7 +9,7 @@ from structgen.compiler import CompiledGrammar
 from structgen.errors import Attempt, ImageError, OptionError
 from structgen.generation.backends.base import Backend, Plan
 from structgen.generation.grounding.wraps import unwrap
-from structgen.generation.policy.weights import Weights
+from structgen.generation.policy.weights import PLAIN, Weights
 from structgen.generation.prompt.messages import as_text, build_messages, shown_examples
 from structgen.generation.prompt.synthetic_examples import has_leaked
 from structgen.generation.request import Request
@@ -32,8 +32,9 @@ def check_features(backend: Backend, request: Request) -> None:
 
 
 def full_plan(request: Request, weights: Weights) -> Plan:
+    weights = PLAIN if request.is_learnt else weights  # The heuristics mend habits that training has removed.
     examples = shown_examples(request) if weights.synthetic_examples else request.options.examples
-    return Plan(request, build_messages(_as_shown(request), examples), examples, weights)
+    return Plan(request, build_messages(_as_shown(request), examples), examples, weights, hints=request.hints)
 
 
 def fitting_plan(backend: Backend, request: Request, weights: Weights) -> Plan:

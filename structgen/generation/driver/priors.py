@@ -2,7 +2,7 @@
 
 They are measured once for a target and its instructions, by an attempt whose answer is never validated.
 A user's examples bias the model as the user's data does, so with those they are measured only for an enum
-that has more options than there are examples.
+that has more options than there are examples. Examples that differ for each source would need a pass each.
 """
 
 from __future__ import annotations
@@ -44,7 +44,7 @@ class PriorCache:
         if tools_of(request) or not (has_choices and options.calibrate and options.sampler.is_greedy):
             return None
         state = self._backend.state()
-        if state is None or not plan.weights.prior or request.images or options.think:
+        if state is None or not plan.weights.prior or request.images or options.think or request.retrieved:
             return None
         if options.examples and len(options.examples) >= _most_options(request.grammar):
             return None

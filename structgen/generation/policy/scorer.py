@@ -37,6 +37,10 @@ class Scorer:
         # A text that names every field is asking for them, and says nothing about which it has.
         self._named = named if len(named) < len(words) else set()
 
+    def has_hints(self, pointer: str) -> bool:
+        """Even none at all are a hint for the items of a list."""
+        return pointer in self._hints
+
     def hints(self, pointer: str) -> dict[bytes, float]:
         """As factors."""
         given = self._hints.get(pointer, {})

@@ -7,7 +7,8 @@ a span ends at the first word where stopping looks best. So what happens at a va
 |---|---|
 | An enum or a boolean | `option_search` |
 | A verbatim string | `span_choice` |
-| Adjacent lists of those | `name_lists` |
+| A list with hints from a tuned folder | `hinted_lists` |
+| Adjacent lists of spans | `name_lists` |
 | A number, or a string with a format or pattern | Tokens, provisionally, until the model wants `free_text` |
 | Any other | Tokens, once null has lost |
 """
@@ -27,6 +28,7 @@ from structgen.generation.decode.needs import Steps
 from structgen.generation.decode.options import NULL, upcoming_value
 from structgen.generation.decode.outline import Value
 from structgen.generation.policy.free_text import free_text, meant_values, spelt_values
+from structgen.generation.policy.hinted_lists import choose_items
 from structgen.generation.policy.name_lists import NameLists, adjacent_lists
 from structgen.generation.policy.option_search import choose_option
 from structgen.generation.policy.per_token import TokenPolicy
@@ -122,6 +124,8 @@ class WholeValuePolicy(TokenPolicy):
             yield from next_token()  # For the draft tokens that go with it.
             return (yield from choose_span(site, scorer))
         is_ahead = site.start >= len(self._answer.text) and not scorer.is_measuring
+        if is_ahead and site.variants[0].items and scorer.has_hints(f"{site.pattern}/*"):
+            return (yield from choose_items(site, scorer))
         if scorer.weights.name_lists and is_ahead and (lists := adjacent_lists(site.field)):
             return (yield from NameLists(site, scorer).steps(lists))
         return []

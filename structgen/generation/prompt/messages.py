@@ -32,8 +32,8 @@ def build_messages(request: Request, examples: Examples) -> tuple[Message, ...]:
 def _first_messages(request: Request, examples: Examples) -> list[Message]:
     own_system = list(takewhile(lambda message: message.role == "system", request.messages))
     turns = list(request.messages[len(own_system) :])
-    task = _instructions(request.grammar) if isinstance(request.grammar, CompiledGrammar) else None
-    if request.options.text_first and turns and turns[-1].role == "user":
+    task = _instructions(request)
+    if request.options.text_first and not request.is_learnt and turns and turns[-1].role == "user":
         shown = [f"Example text: {text}\nExample answer: {answer}" for text, answer in examples]
         question = "Now answer for the first text, not for an example." if examples else None
         turns[-1] = replace(turns[-1], content=_paragraphs(turns[-1].content, task, *shown, question))
@@ -65,6 +65,12 @@ def as_text(messages: Iterable[Message]) -> str:
     return "\n\n".join(f"[{message.role}]\n{message.text}" for message in messages)
 
 
+def _instructions(request: Request) -> str | None:
+    if request.is_learnt:  # Stored adapters have learnt these very words.
+        return "Answer in JSON."
+    return _description(request.grammar) if isinstance(request.grammar, CompiledGrammar) else None
+
+
 @lru_cache(maxsize=64)
-def _instructions(grammar: CompiledGrammar) -> str:
+def _description(grammar: CompiledGrammar) -> str:
     return describe(grammar.fields)

@@ -33,6 +33,7 @@ class Contents:
     """The declared keys of the value. Each has a column, and the column `value` takes the rest."""
     details: bool = False
     with_input: bool = False
+    review: bool = False
 
     def line(self, outcome: Outcome) -> dict[str, Any]:
         line: dict[str, Any] = {"id": outcome.id}
@@ -44,6 +45,8 @@ class Contents:
             line["value"] = outcome.value
             if outcome.truncated:
                 line["truncated"] = outcome.truncated
+            if outcome.review:
+                line["review"] = outcome.review
             if self.details:
                 line["fields"] = outcome.fields
         if outcome.warning is not None:
@@ -53,7 +56,7 @@ class Contents:
     @property
     def columns(self) -> list[str]:
         declared = [f"value.{key}" for key in self.keys]
-        notes = ["error", "truncated", *["fields"] * self.details]
+        notes = ["error", "truncated", *["review"] * self.review, *["fields"] * self.details]
         return ["id", *["input"] * self.with_input, *declared, "value", *notes]
 
     def row(self, line: Mapping[str, Any]) -> list[Any]:

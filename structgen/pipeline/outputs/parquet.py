@@ -56,7 +56,7 @@ class ParquetExporter:
             return _column_for(self._table.at(child_pointer("", name.removeprefix("value."))))
         if self._table is not None and name == "value":
             return _Column("json") if self._contents.keys else _column_for([self._table.root])
-        if name == "truncated":
+        if name in ("truncated", "review"):
             return _Column("array", {"*": _Column("string")})
         return _Column("integer" if name == "id" else "string")
 

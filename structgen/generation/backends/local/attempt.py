@@ -109,7 +109,7 @@ class _Writer:
             return replace(reply, usage=self.usage, reasoning=self._reasoning)
         sampler = options.sampler.start(self._model, seed=options.seed, context=_tokens(prompt))
         answer = Answer(self._model, prompt, stage, sampler, is_json=self._request.target is not None)
-        answer.endings[0] = shortest
+        answer.endings[0], answer.ignores_forbidden = shortest, self._request.is_learnt
         self._decoder = self._make_decoder(answer, self._n_ctx - cell_count(prompt))
         return (yield from self._write(self._decoder))
 

@@ -114,11 +114,11 @@ class LocalBackend(Backend):
             return self._projector
 
     def attempt(self, plan: Plan) -> Attempt:
-        prompt = self._prompt(plan)
+        prompt = self.prompt(plan)
         return LocalAttempt(plan, prompt, self.chat, self.n_ctx, self._scheduler, self._stem(plan, prompt))
 
     def room(self, plan: Plan) -> int:
-        return self.n_ctx - cell_count(self._prompt(plan))
+        return self.n_ctx - cell_count(self.prompt(plan))
 
     def render(self, plan: Plan) -> str:
         return self.chat.show(self._prompt_text(plan))
@@ -129,7 +129,7 @@ class LocalBackend(Backend):
     def native(self) -> tuple[llama.Model, llama.Context]:
         return self._weights, self._context
 
-    def _prompt(self, plan: Plan) -> list[Item]:
+    def prompt(self, plan: Plan) -> list[Item]:
         first, *later = self.chat.encode(self._prompt_text(plan))
         items: list[Item] = list(first)
         for image, run in zip(plan.request.images, later, strict=False):
@@ -141,7 +141,8 @@ class LocalBackend(Backend):
     def _stem(self, plan: Plan, prompt: list[Item]) -> int:
         """The length of the instructions and examples, which other prompts will begin with too."""
         own = dropwhile(lambda message: message.role == "system", plan.request.messages)
-        count = max(0, len(plan.messages) - len(list(own)) - 2 * bool(plan.request.rejected))
+        pairs = bool(plan.request.rejected) + plan.request.retrieved
+        count = max(0, len(plan.messages) - len(list(own)) - 2 * pairs)
         try:
             return common_length(
                 prompt, self._blank_prompt(plan.messages[:count], plan.request.options.think)

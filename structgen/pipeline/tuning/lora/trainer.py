@@ -1,0 +1,153 @@
+"""The training loop. Each step follows from the seed, so a run that is continued ends as it would have."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import os
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from structgen.errors import ModelError
+from structgen.pipeline.tuning.lora.lessons import Lesson
+from structgen.pipeline.tuning.lora.network import ALPHA, RANK, Network, best_device
+
+CHECKPOINT = "checkpoint.safetensors"
+
+_LEARNING_RATE = 5e-4
+_WARM_UP = 0.06
+_LESSONS_A_STEP = 4
+_TOKENS_A_PASS = 1024
+"""A step with more is done in several passes, which bounds the memory that activations take."""
+_SORTED_STEPS = 8
+"""The lessons of so many steps are grouped by length, which saves padding."""
+_CHECKPOINT_SECONDS = 60.0
+
+
+def train(
+    base: Path,
+    lessons: Sequence[Lesson],
+    adapter: Path,
+    *,
+    identity: str,
+    epochs: int,
+    seed: int,
+    threads: int,
+    progress: Callable[[int, int], object],
+) -> Network:
+    """Writes `adapter`, and beside it a checkpoint that a later call with the same arguments goes on from.
+
+    `identity` stands for the base's weights. `progress` is given the steps that are done, and their number.
+    """
+    # With more threads than OpenMP will start, torch leaves parts of a bfloat16 product unwritten.
+    limit = os.environ.get("OMP_THREAD_LIMIT", "")
+    torch.set_num_threads(max(1, min(threads, int(limit))) if limit.isdecimal() else threads)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        network = Network(base, *best_device())
+    if max(len(lesson.tokens) for lesson in lessons) > _TOKENS_A_PASS:
+        network.save_memory()
+    optimiser = torch.optim.AdamW(network.parameters.values(), weight_decay=0.0, fused=True)
+    steps = _steps(lessons, epochs, seed)
+    checkpoint = _Checkpoint(adapter.with_name(CHECKPOINT), network, optimiser, _digest(identity, steps))
+    done, saved_at = checkpoint.restore(), time.monotonic()
+    progress(done, len(steps))
+    for number, step in enumerate(steps[done:], start=done + 1):
+        warm_up = math.ceil(_WARM_UP * len(steps))
+        rate = _LEARNING_RATE * min(number / warm_up, (len(steps) + 1 - number) / (len(steps) + 1 - warm_up))
+        optimiser.param_groups[0]["lr"] = rate
+        for part in _passes(step):
+            (loss(network, part) / len(step)).backward()
+        if not torch.nn.utils.clip_grad_norm_(network.parameters.values(), 1.0).isfinite():
+            raise ModelError(f"training diverged at step {number}; try another seed, or the method examples")
+        optimiser.step()
+        optimiser.zero_grad()
+        if number == len(steps) or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+            checkpoint.save(number)
+            saved_at = time.monotonic()
+        progress(number, len(steps))
+    network.export(adapter)
+    return network
+
+
+def loss(network: Network, lessons: Sequence[Lesson]) -> torch.Tensor:
+    """The cross entropy of each choice among the tokens that the grammar allows there, added up."""
+    lengths = [[choice.length for choice in lesson.choices] for lesson in lessons]
+    logits = network.logits([lesson.tokens for lesson in lessons], lengths)
+    choices = [choice for lesson in lessons for choice in lesson.choices]
+    allowed = np.unpackbits(np.stack([choice.allowed for choice in choices]), axis=1, count=logits.shape[1])
+    right = torch.tensor([choice.right for choice in choices], device=network.device)
+    masked = logits.masked_fill(torch.from_numpy(allowed == 0).to(network.device), -math.inf)
+    return torch.nn.functional.cross_entropy(masked, right, reduction="sum")
+
+
+def _steps(lessons: Sequence[Lesson], epochs: int, seed: int) -> list[list[Lesson]]:
+    generator, steps = random.Random(seed), []
+    for _ in range(epochs):
+        epoch = [
+            step
+            for group in _groups(generator.sample(lessons, len(lessons)), _SORTED_STEPS * _LESSONS_A_STEP)
+            for step in _groups(sorted(group, key=lambda lesson: len(lesson.tokens)), _LESSONS_A_STEP)
+        ]
+        steps += generator.sample(epoch, len(epoch))
+    return steps
+
+
+def _passes(step: list[Lesson]) -> Iterator[list[Lesson]]:
+    return _groups(step, max(1, _TOKENS_A_PASS // max(len(lesson.tokens) for lesson in step)))
+
+
+def _groups(lessons: list[Lesson], size: int) -> Iterator[list[Lesson]]:
+    return (lessons[start : start + size] for start in range(0, len(lessons), size))
+
+
+def _digest(identity: str, steps: list[list[Lesson]]) -> str:
+    hashed = hashlib.sha256(repr([identity, RANK, ALPHA, _LEARNING_RATE]).encode())
+    for lesson in (lesson for step in steps for lesson in step):
+        hashed.update(repr(lesson.tokens).encode())
+        for choice in lesson.choices:
+            hashed.update(repr(choice.right).encode() + choice.allowed.tobytes())
+    return hashed.hexdigest()
+
+
+class _Checkpoint:
+    """The LoRA and the optimiser's moments. One of another run, or a damaged one, is ignored."""
+
+    def __init__(self, path: Path, network: Network, optimiser: torch.optim.Optimizer, digest: str) -> None:
+        self._path, self._optimiser, self._digest = path, optimiser, digest
+        self._parameters = list(network.parameters.values())
+
+    def save(self, done: int) -> None:
+        tensors = {
+            f"{index}.{name}": tensor.detach().cpu()
+            for index, parameter in enumerate(self._parameters)
+            for name, tensor in {"value": parameter, **self._optimiser.state[parameter]}.items()
+        }
+        partial = self._path.with_suffix(".partial")
+        partial.write_bytes(safetensors.torch.save(tensors, {"run": self._digest, "steps": str(done)}))
+        partial.replace(self._path)
+
+    def restore(self) -> int:
+        """The number of steps that are done."""
+        try:
+            with safetensors.safe_open(self._path, "pt") as file:
+                notes = file.metadata() or {}
+            if notes.get("run") != self._digest:
+                return 0
+            tensors = safetensors.torch.load(self._path.read_bytes())
+        except (OSError, safetensors.SafetensorError):
+            return 0
+        states: dict[int, dict[str, torch.Tensor]] = {}
+        for key, tensor in tensors.items():
+            index, _, name = key.partition(".")
+            states.setdefault(int(index), {})[name] = tensor
+        for number, parameter in enumerate(self._parameters):
+            parameter.data.copy_(states[number].pop("value"))
+        self._optimiser.load_state_dict({**self._optimiser.state_dict(), "state": states})
+        return int(notes["steps"])
