@@ -146,3 +146,7 @@ def test_another_context_takes_the_stem_from_disk(weights, tmp_path, monkeypatch
     bench = Bench(weights)
     assert sum(bench.run(*scripts, stem=150)) == 2 * 13
     bench.run([[last(text(0, 100) + text(3, 5))]])  # What was saved of a window does not reach back so far.
+
+
+def test_a_long_prompt_leaves_no_short_remainder(weights):
+    assert min(Bench(weights).run([[last(text(0, 540))]])[:2]) > 64

@@ -152,7 +152,10 @@ class DecodeCall:
         self, task: Task, branch: Branch, start: int, anchor: int | None, *, is_long: bool
     ) -> list[Item]:
         """The items of a branch that one call can take: an image, or tokens up to the next stop."""
-        end = min(anchor or branch.lengths[-1], start + self._capacity)
+        goal = anchor or branch.lengths[-1]
+        end = min(goal, start + self._capacity)
+        if end < goal and self._capacity > 4 * _LONG_RUN:  # What is left over should fill a tile too.
+            end = min(end, goal - _LONG_RUN - 1)
         if is_long and len(task.pending) > 1:  # The other branches join the next call.
             end = min(end, max(start + 1, min(other.wanted for other in task.pending) - 1))
         run = branch.items[start:end]
