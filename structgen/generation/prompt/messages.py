@@ -34,9 +34,9 @@ def _first_messages(request: Request, examples: Examples) -> list[Message]:
     turns = list(request.messages[len(own_system) :])
     task = _instructions(request)
     if request.options.text_first and not request.is_learnt and turns and turns[-1].role == "user":
-        shown = [f"Example text: {text}\nExample answer: {answer}" for text, answer in examples]
-        question = "Now answer for the first text, not for an example." if examples else None
-        turns[-1] = replace(turns[-1], content=_paragraphs(turns[-1].content, task, *shown, question))
+        shown = [f"The answer for another text: {answer}" for _, answer in examples]
+        parts = f"<text>\n{turns[-1].content}\n</text>", task, *shown, "Answer for the text in the tags."
+        turns[-1] = replace(turns[-1], content=_paragraphs(*parts))
         task, examples = None, ()
     system = _paragraphs(request.options.system, *(message.content for message in own_system), task)
     messages = [Message("system", system)] if system else []
@@ -53,11 +53,13 @@ def shown_examples(request: Request) -> Examples:
     """The user's, or else synthetic ones. Those would teach a model to do without reasoning and images,
     and after the user's text they would be taken for it."""
     grammar, options = request.grammar, request.options
-    if options.examples or options.think or options.text_first or request.images or not options.calibrate:
+    if options.examples or options.think or request.images or not options.calibrate:
         return options.examples
     if not isinstance(grammar, CompiledGrammar):
         return ()
-    return tool_examples(grammar) if tools_of(request) else tuple(made_up_examples(grammar))
+    if tools_of(request):
+        return tool_examples(grammar)
+    return () if options.text_first else tuple(made_up_examples(grammar))
 
 
 def as_text(messages: Iterable[Message]) -> str:
