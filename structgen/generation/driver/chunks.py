@@ -47,7 +47,7 @@ def chunks(source: str, fits: Callable[[str], bool]) -> list[Span]:
             return [*found, (start, len(source))]
         end = _break_before(source, start + size // 2 + 1, start + size)
         found.append((start, end))
-        overlap = min(max(_OVERLAP, (end - start) // 20), (end - start) // 7)
+        overlap = min(max(_OVERLAP, (end - start) // 40), (end - start) // 7)
         start = _break_before(source, max(start + 1, end - 2 * overlap), max(start + 1, end - overlap))
 
 
