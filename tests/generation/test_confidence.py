@@ -80,16 +80,3 @@ def test_alternatives(llama_model, target, texts, expected):
 def test_a_value_in_other_words_speaks_against_null_once_null_was_shown(llama_model, examples, expected):
     model = saying(llama_model, ('"under 5"', 0.85), ("null", 0.14), ('"cheap"', 0.009), ('"dear"', 0.001))
     assert structgen.generate(Literal["cheap", "dear", None], "x", model=model, examples=examples) == expected
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [("The Prices are fair.", "low"), ("Caprice is fair.", None), ("Give the shop and the price.", None)],
-)
-def test_a_field_that_the_source_names_is_less_likely_null(llama_model, text, expected):
-    class Offer(BaseModel):
-        shop: Literal["Bo"]
-        unit_price: Literal["low", "high"] | None
-
-    texts = [('{"shop": "Bo", "unit_price": null}', 0.7), ('{"shop": "Bo", "unit_price": "low"}', 0.3)]
-    assert structgen.generate(Offer, text, model=saying(llama_model, *texts)).unit_price == expected

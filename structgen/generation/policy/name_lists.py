@@ -30,7 +30,7 @@ _LEAST = 0.007
 """A name is taken if its probabilities of coming first in each list add up to this."""
 _EVEN = 0.03
 """At this sum, it is as likely to be a name as not."""
-_STARTS = 10
+_STARTS = 8
 _OWN_LIST = 0.7
 """The power of a list's probability of starting with a name, beside the answer to the question."""
 
@@ -132,7 +132,7 @@ class NameLists:
         best: dict[tuple[_List, Span], tuple[float, Span]] = {}
         tips = {key: key[1] for key in copiers}
         while tips:
-            runs = {key: copiers[key].run(tip, 2 * tip.last - tip.first + 2) for key, tip in tips.items()}
+            runs = {key: copiers[key].run(tip, 2 * tip.last - tip.first + 1) for key, tip in tips.items()}
             yield from self._answer.evaluate(p for key in runs for p in copiers[key].missing(runs[key][-1]))
             tips = {}
             for key, run in runs.items():

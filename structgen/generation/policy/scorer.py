@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping
 
 from structgen.compiler import Option
 from structgen.generation.decode.options import NULL
 from structgen.generation.decode.outline import key_counts
-from structgen.generation.grounding.spans import is_boundary
 from structgen.generation.policy.mentions import overlaps
 from structgen.generation.policy.weights import CONFIDENT, Hints, Place, Priors, Weights
 from structgen.generation.prompt.messages import Examples
@@ -17,7 +15,6 @@ from structgen.generation.prompt.messages import Examples
 TINY = 1e-30
 
 _LARGEST_HINT = 60.0
-_NAME_WORD = re.compile(r"[^\W\d_][^\W\d_A-Z]{3,}")
 
 
 class Scorer:
@@ -28,18 +25,8 @@ class Scorer:
         self.weights, self.source, self._priors, self._hints = weights, source, priors, hints
         self.is_measuring = priors is None
         self.observed: dict[Place, Mapping[bytes, float]] = {}
-        keys, nulls = key_counts(examples)
-        self._knows_null = bool(nulls)
+        self._knows_null = bool(key_counts(examples)[1])
         """Whether the examples show null. If not, text that is forbidden may be the model's way to say it."""
-        words = {key: found for key in keys if (found := _NAME_WORD.findall(key))}
-        folded = source.casefold()
-        named = {key for key in words if any(_starts_word(word.casefold(), folded) for word in words[key])}
-        # A text that names every field is asking for them, and says nothing about which it has.
-        self._named = named if len(named) < len(words) else set()
-
-    def has_hints(self, pointer: str) -> bool:
-        """Even none at all are a hint for the items of a list."""
-        return pointer in self._hints
 
     def hints(self, pointer: str) -> dict[bytes, float]:
         """As factors."""
@@ -50,8 +37,6 @@ class Scorer:
         """What the probability of each value of the place is multiplied by."""
         weights, hints = self.weights, self.hints(place[0])
         factors = {text: hints.get(text, 1.0) for text in place[1]}
-        if NULL in factors and self._knows_null and place[0].rpartition("/")[2] in self._named:
-            factors[NULL] /= weights.named
         for text, share in mentioned(options, self.source).items():
             factors[text] *= (len(options) + 1) ** (weights.mention * share)
         if prior := (self._priors or {}).get(place):
@@ -90,7 +75,3 @@ def mentioned(options: Mapping[bytes, Option], text: str) -> dict[bytes, float]:
 def normalised(scores: Mapping[bytes, float]) -> dict[bytes, float]:
     total = sum(scores.values()) or 1.0
     return {text: score / total for text, score in scores.items()}
-
-
-def _starts_word(start: str, text: str) -> bool:
-    return any(is_boundary(text, match.start()) for match in re.finditer(re.escape(start), text))

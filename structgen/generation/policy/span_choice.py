@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import math
 
 from structgen.generation.decode.answer import Step, Verdict
 from structgen.generation.decode.needs import Steps
 from structgen.generation.decode.options import NULL
-from structgen.generation.grounding.spans import Spans, spans_of
+from structgen.generation.grounding.spans import spans_of
 from structgen.generation.policy.lookahead import Lookahead
 from structgen.generation.policy.resemblance import Resemblance
 from structgen.generation.policy.scorer import TINY, Scorer, normalised
@@ -63,9 +62,6 @@ def choose_span(site: Site, scorer: Scorer) -> Steps[list[Step]]:
     raw = {span.value: probability for span, (probability, _) in found.items()}
     scores = masses = {text: probability * hints.get(text, 1.0) for text, probability in raw.items()}
     if max(raw.values()) < CONFIDENT:
-        masses = {
-            text: p * (weights.reuse if _is_used_up(site, spans, text) else 1) for text, p in masses.items()
-        }
         gains = {span.value: gain for span, (_, gain) in sorted(found.items(), key=lambda item: item[1][1])}
         scores = {text: mass * math.exp(gains[text] - max(gains.values())) for text, mass in masses.items()}
     if (share := null_share(sum(masses.values()))) > 0.5:
@@ -74,12 +70,3 @@ def choose_span(site: Site, scorer: Scorer) -> Steps[list[Step]]:
     shares = {text: (1 - share) * part for text, part in ranked} | ({NULL: share} if NULL in leads else {})
     support = min(1.0, sum(raw.values()) / max(quote, TINY) / UNWANTED)
     return site.steps(ranked[0][0], Verdict(site.start, shares, raw | {NULL: null}, support))
-
-
-def _is_used_up(site: Site, spans: Spans, value: bytes) -> bool:
-    """Whether the values before it in its object or list hold every mention of it."""
-    text, parent = site.answer.text, site.answer.outline.current
-    parent = parent if parent is None or parent.is_container else parent.parent
-    others = (text[m.start : m.end] for m in (parent.members if parent else ()) if m.kind == '"' and m.end)
-    uses = sum(value[1:-1] in other for other in others)
-    return uses > 0 and uses >= len(spans.mentions(json.loads(value)))

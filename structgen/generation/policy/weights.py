@@ -29,14 +29,10 @@ class Weights:
     """One of n options scores (n + 1) to this power times higher if the source has all its words."""
     temperature: float = 1.2
     """Among n options of which the likeliest has p, the temperature is this times (1 - p) ln n, or 1."""
-    named: float = 4.0
-    """Null's score is divided by this if the source has a word of the field's name."""
     forbidden_option: float = 0.3
     """This share of the probability of values outside an enum counts against null."""
     span: float = 4.0
     """A span's probability is a product over several tokens and null's is one, so scale the span's up."""
-    reuse: float = 0.05
-    """A span's score is multiplied by this if the object has used up its mentions already."""
     resemblance: float = 1.2
     """The power of the likelihood ratio by which a span resembles those of the user's examples."""
     name_lists: bool = True
@@ -51,10 +47,8 @@ PLAIN = Weights(
     prior=0,
     mention=0,
     temperature=0,
-    named=1,
     forbidden_option=0,
     span=1,
-    reuse=1,
     resemblance=0,
     name_lists=False,
     tool_evidence=False,
