@@ -19,7 +19,7 @@ _LEARNT_IN_FULL = ("position_embd.weight", "token_types.weight")
 def resolve_encoder(name: str) -> Path:
     """A GGUF file as it is, or a sentence-transformers repository of the BERT architecture."""
     if name.endswith(".gguf"):
-        return Path(name)
+        return Path(name).expanduser().absolute()
     path = cache.entry(name, "encoder", name) / "encoder-Q8_0.gguf"
     if not path.exists():
         from structgen.hub.repository import Repository

@@ -15,10 +15,12 @@ from pydantic import BaseModel, Field
 import structgen
 from structgen import Grammar, Prompt, hub
 from structgen.generation.loading import intercept
+from structgen.generation.tuned.model import TunedModel
 from structgen.pipeline import evaluate, extract
 from structgen.sampling import Sampler
 from structgen.testing.recorder import Recorder
 from tests.pipeline.support import PERSON, ScriptedModel, answer, people
+from tests.pipeline.tuning.orders import ORDER, pupil
 
 STORED = Path(__file__).with_name("v1")
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -109,3 +111,12 @@ def test_the_cache_of_models_is_found(tmp_path, monkeypatch):
     converted.touch()
     downloaded.write_text(json.dumps({"model": str(converted), "projector": None}))
     assert hub.resolve("org/model").model == hub.resolve("org/model@main:Q4_K_M").model == converted
+
+
+def test_a_tuned_folder_shows_the_same_examples_and_gives_the_same_confidences():
+    model = TunedModel.open(str(STORED / "tuned"), {}, lambda *_: pupil())
+    fields = structgen.complete(ORDER, "Refund my oak shelf in Riga, thanks.", model=model).fields
+    assert [field.confidence for field in fields.values()] == pytest.approx([0.984, 0.901, 0.655], abs=0.002)
+    assert [field.needs_review for field in fields.values()] == [False, True, True]
+    [plan] = model.base.backend.plans
+    assert (len(plan.examples), plan.examples[-1][0]) == (8, "Take back this oak shelf in Brno, thanks.")

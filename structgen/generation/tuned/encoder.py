@@ -19,8 +19,10 @@ class Encoder:
     """Threads may share it."""
 
     def __init__(self, name: str) -> None:
-        self.name = name
-        self._model = llama.Model(resolve_encoder(name), llama.ModelParams(n_gpu_layers=0))
+        path = resolve_encoder(name)
+        self.name = str(path) if name.endswith(".gguf") else name
+        """As it can be given from any folder."""
+        self._model = llama.Model(path, llama.ModelParams(n_gpu_layers=0))
         params = llama.ContextParams(n_ctx=_MOST_TOKENS, embeddings=True, n_threads=1)
         self._context = llama.Context(self._model, params)
         self.size = self._model.n_embd
