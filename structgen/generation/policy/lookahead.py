@@ -51,6 +51,11 @@ class Lookahead:
                 written += len(answer.vocabulary.piece(token))
         return found
 
+    def reaches(self, text: bytes) -> bool:
+        """Whether there is room to evaluate all of a text."""
+        tokens = self.answer.model.spell(text, errors="replace")
+        return len(self.answer) + len(self.base) + len(tokens) < self.room
+
     def estimate(self, text: bytes, size: int | None = None, after: int = 0) -> Estimate:
         """Tokens count once they have spelt `size` bytes of the text. One byte past it, they must end it.
 

@@ -28,6 +28,10 @@ class Scorer:
         self._knows_null = bool(key_counts(examples)[1])
         """Whether the examples show null. If not, text that is forbidden may be the model's way to say it."""
 
+    def has_hints(self, pointer: str) -> bool:
+        """Even none at all are a hint for the items of a list."""
+        return pointer in self._hints
+
     def hints(self, pointer: str) -> dict[bytes, float]:
         """As factors."""
         given = self._hints.get(pointer, {})

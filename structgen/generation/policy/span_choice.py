@@ -12,7 +12,7 @@ from structgen.generation.policy.lookahead import Lookahead
 from structgen.generation.policy.resemblance import Resemblance
 from structgen.generation.policy.scorer import TINY, Scorer, normalised
 from structgen.generation.policy.site import UNWANTED, Site
-from structgen.generation.policy.span_search import Copier, likeliest_spans, located
+from structgen.generation.policy.span_search import Copier, SpanSearch, located
 from structgen.generation.policy.weights import CONFIDENT
 
 _QUOTE = b'"'
@@ -22,12 +22,12 @@ _SURE_OF_NULL = 0.9
 
 
 def choose_span(site: Site, scorer: Scorer) -> Steps[list[Step]]:
-    """The steps that write the best value. There are none if the context has no room to find one."""
+    """The steps that write the best value. There are none if the budget has no room to find one."""
     answer, weights, leads = site.answer, scorer.weights, site.additions([_QUOTE, NULL])
     if _QUOTE not in leads:
         return []
     ahead, place, hints = (
-        Lookahead(answer, site.room),
+        Lookahead(answer, min(site.room, site.options.max_tokens + 1)),
         (site.pattern, (_QUOTE, NULL)),
         scorer.hints(site.pattern),
     )
@@ -56,7 +56,7 @@ def choose_span(site: Site, scorer: Scorer) -> Steps[list[Step]]:
         return as_null(share)
     resemblance = Resemblance(site.grammar, site.options.examples, site.pattern, spans, weights.resemblance)
     hinted = located(spans, (text for text, factor in hints.items() if factor > 1))
-    if not (found := (yield from likeliest_spans(copier, starts, resemblance, hinted))):
+    if not (found := (yield from SpanSearch(copier, resemblance).run(starts, hinted))):
         return []
 
     raw = {span.value: probability for span, (probability, _) in found.items()}

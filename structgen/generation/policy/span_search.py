@@ -6,11 +6,11 @@ quote after each word. So where a value starts and ends is settled by comparing 
 
 from __future__ import annotations
 
-import heapq
 import json
 import math
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, partial
+from itertools import count
 from typing import NamedTuple
 
 from structgen.generation.decode.needs import Steps
@@ -22,6 +22,7 @@ from structgen.generation.policy.weights import CONFIDENT
 from structgen.matching import Cursor
 
 _STARTS = 24
+"""So many different first words are tried, at each of their mentions."""
 _ROUNDS = 4
 """After these no new start is tried, and only the best run goes on."""
 _ROUND_TOKENS = 16
@@ -63,7 +64,11 @@ class Copier:
 
     def probability(self, span: Span) -> float:
         is_allowed = self.spans.words[span.last].may_end and self._fits(span.text + b'"')
-        return self.ahead.estimate(self.lead + span.text + b'"').known if is_allowed else 0.0
+        return self.closing(span.text) if is_allowed else 0.0
+
+    def closing(self, text: bytes) -> float:
+        """The probability of `text` and a quote, which is 0 until all of `text` has been evaluated."""
+        return self.ahead.estimate(self.lead + text + b'"').known
 
     def longer(self, span: Span) -> list[Span]:
         """One word longer: in several ways at a line wrap, and in none where the grammar ends it."""
@@ -86,49 +91,87 @@ class Copier:
         return self._cursor.fitting(text) == len(text)
 
 
-def likeliest_spans(
-    copier: Copier, starts: dict[Span, float], resemblance: Resemblance, hinted: Iterable[Span]
-) -> Steps[dict[Span, tuple[float, float]]]:
-    """The spans that were compared, each with its probability and the logarithm of its resemblance."""
-    words, begun = copier.spans.words, set()
-    found: dict[Span, tuple[float, float]] = {}
+class SpanSearch:
+    def __init__(self, copier: Copier, resemblance: Resemblance) -> None:
+        self._copier, self._resemblance, self._words = copier, resemblance, copier.spans.words
+        self._found: dict[Span, tuple[float, float]] = {}
+        self._frontier: dict[Span, int] = {}
+        """The spans that have yet to be evaluated, each with the last word of the run to try."""
 
-    def gain(first: int, last: int) -> float:
-        length = words[last].end - words[first].start
-        return resemblance.starts[first] + resemblance.ends[last] + resemblance.length(length)
+    def run(
+        self, starts: dict[Span, float], hinted: Iterable[Span]
+    ) -> Steps[dict[Span, tuple[float, float]]]:
+        """The spans that were compared, each with its probability and the logarithm of its resemblance.
 
-    @cache
-    def goal(span: Span) -> int:
-        """The end at which the span would most resemble the examples, or else a guess."""
-        if not resemblance.longest:
-            return min(span.last + max(2, span.last - span.first), len(words) - 1)
-        return max(_within(copier.spans, span, 2 * resemblance.longest), key=lambda j: gain(span.first, j))
+        There are none if the model would copy more than there is room for.
+        """
+        copier, begun = self._copier, set()
+        scores = {span: _log(starts[span]) + self._resemblance.starts[span.first] for span in starts}
+        texts = list(
+            dict.fromkeys(span.text for span in sorted(scores, key=scores.__getitem__, reverse=True))
+        )
+        kept = set(texts[:_STARTS])
+        self._add(span for span in starts if span.text in kept or starts[span] >= CONFIDENT)
+        runs = [[span] for span in hinted]
+        for number in count():
+            spans = [span for span in self._frontier if number < _ROUNDS or span.first in begun]
+            paths = self._pick(spans, runs, _ROUND_TOKENS if number < _ROUNDS else 0)
+            if not runs:
+                break
+            yield from copier.ahead.answer.evaluate(paths)
+            if not any(copier.ahead.reaches(copier.lead + run[0].text) for run in runs):
+                return {}
+            for run in runs:
+                begun.add(run[0].first)
+                self._note(run)
+            begun |= self._advance()
+            runs = []
+        return self._found
 
-    frontier = heapq.nlargest(_STARTS, starts, key=lambda s: _log(starts[s]) + resemblance.starts[s.first])
-    frontier += (span for span in starts if starts[span] >= CONFIDENT and span not in frontier)
-    runs, rounds = [[span] for span in hinted], 0
-    while True:
-        bounds = {s: copier.bound(s.text) for s in frontier if rounds < _ROUNDS or s.first in begun}
-        promises = {span: _log(bound) + gain(span.first, goal(span)) for span, bound in bounds.items()}
-        best = max((_log(probability) + extra for probability, extra in found.values()), default=-math.inf)
+    def _pick(self, spans: list[Span], runs: list[list[Span]], tokens: int) -> set[Path]:
+        """Add to `runs` the best of the frontier, and others up to so many tokens. Gives what they need."""
+        copier, bound = self._copier, cache(self._copier.bound)
+        promises = {s: _log(bound(s.text)) + self._gain(s.first, self._frontier[s]) for s in spans}
+        best = max(
+            (_log(probability) + gain for probability, gain in self._found.values()), default=-math.inf
+        )
         floor = max(best, max(promises.values(), default=best) - _MARGIN) - _MARGIN
+        ranked = sorted(spans, key=promises.__getitem__, reverse=True)
+        sure = next((span for span in ranked if bound(span.text) >= CONFIDENT), None)
         paths = {path for run in runs for path in copier.missing(run[-1])}
-        for rank, span in enumerate(sorted(promises, key=promises.__getitem__, reverse=True)):
-            has_room = not rank or (len(paths) < _ROUND_TOKENS and rounds < _ROUNDS)
-            if (promises[span] >= floor and has_room) or bounds[span] >= CONFIDENT:
-                runs.append(copier.run(span, goal(span)))
+        for span in ranked:
+            if span == sure or (promises[span] >= floor and (span == ranked[0] or len(paths) < tokens)):
+                runs.append(copier.run(span, self._frontier.pop(span)))
                 paths |= copier.missing(runs[-1][-1])
-                frontier.remove(span)
-        if not runs:
-            return found
-        yield from copier.ahead.answer.evaluate(paths)
-        for run in runs:
-            begun.add(run[0].first)
-            scored = ((span, copier.probability(span)) for span in run)
-            found.update((span, (p, gain(span.first, span.last))) for span, p in scored if p)
-            if copier.ahead.estimate(copier.lead + run[-1].text).known:  # Else the context is full.
-                frontier += (span for span in copier.longer(run[-1]) if span not in frontier)
-        runs, rounds = [], rounds + 1
+        return paths
+
+    def _advance(self) -> set[int]:
+        """Follow other mentions of what was evaluated, up to where they differ. Gives their starts."""
+        probability, moved = cache(self._copier.closing), set()
+        while known := [span for span in self._frontier if probability(span.text)]:
+            for span in known:
+                del self._frontier[span]
+                self._note([span])
+                moved.add(span.first)
+        return moved
+
+    def _note(self, run: list[Span]) -> None:
+        for span in run:
+            if found := self._copier.probability(span):
+                self._found[span] = found, self._gain(span.first, span.last)
+        self._add(self._copier.longer(run[-1]))
+
+    def _add(self, spans: Iterable[Span]) -> None:
+        """A run goes to the end that most resembles the examples, or with none doubles the span."""
+        longest = self._resemblance.longest
+        for span in spans:
+            ends = _within(self._copier.spans, span, 2 * longest)
+            guess = min(span.last + max(2, span.last - span.first), len(self._words) - 1)
+            self._frontier[span] = max(ends, key=partial(self._gain, span.first)) if longest else guess
+
+    def _gain(self, first: int, last: int) -> float:
+        resemblance, length = self._resemblance, self._words[last].end - self._words[first].start
+        return resemblance.starts[first] + resemblance.ends[last] + resemblance.length(length)
 
 
 def located(spans: Spans, values: Iterable[bytes]) -> Iterator[Span]:

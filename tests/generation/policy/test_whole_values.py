@@ -18,6 +18,7 @@ class Mentions(BaseModel):
     ships: list[Verbatim] = []
 
 
+@pytest.mark.filterwarnings("ignore:describing the schema")
 def test_a_large_enum_is_searched_and_not_evaluated_in_full(llama_model):
     labels = [f"{colour} bin {number}" for colour in ("red", "blue") for number in range(500)]
     texts = [('"red bin 107"', 0.3), ('"red bin 233"', 0.3), ('"blue bin 499"', 0.4)]
@@ -89,6 +90,20 @@ def test_a_long_span_takes_few_requests(llama_model):
     model = saying(llama_model, f'"Start {quote}"')
     assert structgen.generate(Verbatim, f"He said: Start {quote} and left.", model=model) == f"Start {quote}"
     assert len(model.needs) < 12
+
+
+def test_many_mentions_of_a_first_word_are_evaluated_once(llama_model):
+    source = " ".join(f"The tenant of flat {number} pays rent." for number in range(100, 200))
+    model = saying(llama_model, '"The tenant of flat 183"')
+    assert structgen.generate(Verbatim, source, model=model) == "The tenant of flat 183"
+    assert sum(len(need.lengths) for need in model.needs) < 60
+
+
+def test_a_span_that_exceeds_the_budget_is_cut_and_not_replaced(llama_model):
+    source = "one two three four five six seven eight nine ten"
+    model = saying(llama_model, f'"{source}"', '"ten"')
+    with pytest.warns(structgen.TruncationWarning):
+        assert structgen.generate(Verbatim, source, model=model, max_tokens=6).startswith("one two")
 
 
 def greedy_lists(weights, first_list, kinds):
