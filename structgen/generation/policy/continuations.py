@@ -11,7 +11,6 @@ from structgen.generation.decode.needs import Item, Logits, Need, Steps, common_
 
 _LEAST = 1e-30
 _ROUND = 4
-_NEGLIGIBLE = math.log(0.01)
 
 
 def log_softmax(logits: Logits) -> Logits:
@@ -24,11 +23,11 @@ def next_logprobs(items: list[Item]) -> Steps[Logits]:
     return log_softmax(logits)
 
 
-def whole_logprobs(prompt: list[Item], options: Mapping[str, list[int]]) -> Steps[dict[str, float]]:
+def whole_logprobs(prompt: list[Item], options: Mapping[str, list[int]], margin: float) -> Steps[dict[str, float]]:
     """The log-probability of each option's tokens, after those that all of them start with.
 
-    The likeliest are followed to their end. One that can no longer reach a hundredth of the best keeps the
-    probability of its start, which is an upper bound, divided among those that start alike.
+    The likeliest are followed to their end. One that can no longer come within `margin` of the best keeps
+    the probability of its start, which is an upper bound, divided among those that start alike.
     """
     start = common_length(min(options.values()), max(options.values()))
     stem = [*prompt, *next(iter(options.values()))[:start]]
@@ -45,7 +44,7 @@ def whole_logprobs(prompt: list[Item], options: Mapping[str, list[int]]) -> Step
         unsettled = sorted(
             (name for name in rests if rests[name] not in known), key=lambda n: -known[reach(n)]
         )
-        followed = [name for name in unsettled if known[reach(name)] >= best + _NEGLIGIBLE][:_ROUND]
+        followed = [name for name in unsettled if known[reach(name)] >= best - margin][:_ROUND]
         if not followed:
             break
         # The first round only reads the first tokens, which rules most options out.

@@ -11,7 +11,9 @@ import random
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
+from itertools import takewhile
 from typing import TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,12 +21,13 @@ from structgen.compiler import CompiledGrammar, compile
 from structgen.errors import BudgetError, TruncationError, ValidationError
 from structgen.generation.backends.base import Plan
 from structgen.generation.backends.local.tree import cell_count
-from structgen.generation.conversation import PastCall
+from structgen.generation.conversation import Message, PastCall
 from structgen.generation.decode.needs import Item, Steps, common_length
 from structgen.generation.policy.continuations import next_logprobs, whole_logprobs
 from structgen.generation.policy.tool_evidence import MOST, ToolEvidence
 from structgen.generation.prompt.call_forms import CallForm, ListForm
 from structgen.generation.prompt.chat import Chat
+from structgen.generation.prompt.tools import tool_messages
 from structgen.generation.request import json_text
 from structgen.generation.result import Alternative, Field, Reply, Usage
 from structgen.schema.shapes import child_pointer
@@ -34,6 +37,12 @@ from structgen.schema.toolset import ToolsTarget
 WriteValue: TypeAlias = Callable[[Plan, list[Item]], Steps[Reply]]
 
 _LEAST = 1e-9
+_KEPT_PRIORS = 64
+_PRIOR_RANGE = 6.0
+"""The most by which a tool's log-probability is raised for a low prior."""
+
+_priors: WeakKeyDictionary[Chat, dict[str, dict[str, float]]] = WeakKeyDictionary()
+"""By the model, and by the prompt that they were measured with."""
 
 
 class CallWriter:
@@ -54,6 +63,7 @@ class CallWriter:
         self._calls: list[PastCall] = []
         self._fields: dict[str, Field] = {}
         self._truncated: list[str] = []
+        self._priors: dict[str, float] = {}
 
     @property
     def text(self) -> str:
@@ -61,6 +71,7 @@ class CallWriter:
 
     def write(self, prompt: list[Item]) -> Steps[Reply]:
         self._prompt, options = prompt, self._plan.request.options
+        self._priors = yield from self._measure_priors()
         try:
             while (yield from self._add_call()) and self._target.parallel and not self._truncated:
                 pass
@@ -75,6 +86,26 @@ class CallWriter:
         text = self._list.ending(self._calls)
         usage = Usage(completion_tokens=min(options.max_tokens, len(self._chat.model.spell(text))))
         return Reply(text, usage, tuple(self._truncated), self._fields)
+
+    def _measure_priors(self) -> Steps[dict[str, float]]:
+        """Each tool's log-probability for the request "N/A". A small model takes the first of a list."""
+        request = self._plan.request
+        if self._evidence is None or self._form is not self._list or len(self._grammars) < 2:
+            return {}
+        system = takewhile(lambda message: message.role == "system", request.messages)
+        blank = replace(request, messages=(*system, Message("user", "N/A")))
+        text = self._chat.render(tool_messages(blank, self._plan.examples))
+        known = _priors.setdefault(self._chat, {})
+        if (priors := known.pop(text, None)) is None:
+            [prompt] = self._chat.encode(text)
+            leads = {name: self._tokens(self._list.lead((), self._chat.safe(name))) for name in self._grammars}
+            if len(prompt) + max(map(len, leads.values())) >= self._n_ctx:
+                return {}
+            priors = yield from whole_logprobs([*prompt], leads, _PRIOR_RANGE)
+        known[text] = priors
+        for stale in list(known)[:-_KEPT_PRIORS]:
+            known.pop(stale, None)
+        return priors
 
     def _add_call(self) -> Steps[bool]:
         """False if the model would rather stop."""
@@ -125,9 +156,11 @@ class CallWriter:
         self, leads: dict[str, list[int]], terms: dict[str, float]
     ) -> Steps[tuple[str, dict[str, float], dict[str, float]]]:
         """The tool, each tool's share after the evidence, and the model's own probability of each."""
-        logprobs = yield from whole_logprobs(self._prompt, leads)
-        best = max(terms.values())
-        scores = {name: logprobs[name] + max(-MOST, terms[name] - best) for name in leads}
+        scores = {name: max(-2 * MOST, term - max(terms.values())) for name, term in terms.items()}
+        for name, prior in ({} if self._calls else self._priors).items():
+            scores[name] += min(_PRIOR_RANGE, max(self._priors.values()) - prior)
+        logprobs = yield from whole_logprobs(self._prompt, leads, MOST + max(scores.values()) - min(scores.values()))
+        scores = {name: score + logprobs[name] for name, score in scores.items()}
         weights = {name: math.exp(score - max(scores.values())) for name, score in scores.items()}
         shares = {name: weight / sum(weights.values()) for name, weight in weights.items()}
         if self._random is None:
