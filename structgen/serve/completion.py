@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from structgen.compiler import CompiledGrammar
-from structgen.errors import BudgetError, ModelError
+from structgen.errors import BudgetError, ModelError, OptionError
 from structgen.generation.arguments import Call
 from structgen.generation.model import LanguageModel
 from structgen.generation.request import FREE_TEXT, Request
@@ -76,6 +76,8 @@ class Completion:
         targets, examples = self._targets, self._body.examples
         if targets.calls is None:
             return Answer(self._generate(targets.content, examples, is_shown=True))
+        if examples and targets.only_tool is not None:
+            examples = [(text, _only_arguments(calls)) for text, calls in examples]
         reply = self._generate(targets.calls, examples, is_shown=targets.only_tool is not None)
         if targets.only_tool is not None:
             return Answer(_as_first_call(reply), ((targets.only_tool, reply.text),))
@@ -146,6 +148,13 @@ def _possible_stop(text: str, stops: list[str]) -> int:
     first = max(0, len(text) - max(map(len, stops), default=0))
     starts = (start for start in range(first, len(text)) for stop in stops if stop.startswith(text[start:]))
     return next(starts, len(text))
+
+
+def _only_arguments(calls: Any) -> Any:
+    match calls:
+        case [{"arguments": arguments}]:
+            return arguments
+    raise OptionError(f"the value of an example must be a list of one call, not {calls!r:.80}")
 
 
 def _as_first_call(reply: Reply) -> Reply:

@@ -105,6 +105,7 @@ def refusal(response):
         (chat(seed=2**70), "400 .*seed"),
         ({"messages": [{"role": "robot"}]}, "400 .*message 0 has the role"),
         (chat(tool_choice="required"), "400 .*not in `tools`"),
+        (chat(tools=[TOOL], tool_choice=TOOL, examples=[["Now?", {}]]), "400 .*a list of one call"),
         (chat(tools=[TOOL, TOOL]), "400 .*two tools are called"),
         (chat(stop="}", response_format={"type": "json_object"}), "400 .*`stop`"),
         (chat(grammar="root ::= other"), "400 .*other"),

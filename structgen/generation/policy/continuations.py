@@ -23,7 +23,9 @@ def next_logprobs(items: list[Item]) -> Steps[Logits]:
     return log_softmax(logits)
 
 
-def whole_logprobs(prompt: list[Item], options: Mapping[str, list[int]], margin: float) -> Steps[dict[str, float]]:
+def whole_logprobs(
+    prompt: list[Item], options: Mapping[str, list[int]], margin: float
+) -> Steps[dict[str, float]]:
     """The log-probability of each option's tokens, after those that all of them start with.
 
     The likeliest are followed to their end. One that can no longer come within `margin` of the best keeps

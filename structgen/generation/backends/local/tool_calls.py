@@ -98,7 +98,9 @@ class CallWriter:
         known = _priors.setdefault(self._chat, {})
         if (priors := known.pop(text, None)) is None:
             [prompt] = self._chat.encode(text)
-            leads = {name: self._tokens(self._list.lead((), self._chat.safe(name))) for name in self._grammars}
+            leads = {
+                name: self._tokens(self._list.lead((), self._chat.safe(name))) for name in self._grammars
+            }
             if len(prompt) + max(map(len, leads.values())) >= self._n_ctx:
                 return {}
             priors = yield from whole_logprobs([*prompt], leads, _PRIOR_RANGE)
@@ -159,7 +161,9 @@ class CallWriter:
         scores = {name: max(-2 * MOST, term - max(terms.values())) for name, term in terms.items()}
         for name, prior in ({} if self._calls else self._priors).items():
             scores[name] += min(_PRIOR_RANGE, max(self._priors.values()) - prior)
-        logprobs = yield from whole_logprobs(self._prompt, leads, MOST + max(scores.values()) - min(scores.values()))
+        logprobs = yield from whole_logprobs(
+            self._prompt, leads, MOST + max(scores.values()) - min(scores.values())
+        )
         scores = {name: score + logprobs[name] for name, score in scores.items()}
         weights = {name: math.exp(score - max(scores.values())) for name, score in scores.items()}
         shares = {name: weight / sum(weights.values()) for name, weight in weights.items()}
