@@ -67,7 +67,9 @@ def exported(module):
 def parameters(function):
     marks = {inspect.Parameter.KEYWORD_ONLY: "{}=", inspect.Parameter.VAR_KEYWORD: "**{}"}
     found = inspect.signature(function).parameters.values()
-    offered = (p for p in found if p.name[0] != "_" and p.name not in ("self", "aligner", "narrowed"))
+    offered = (
+        p for p in found if p.name[0] != "_" and p.name not in ("self", "aligner", "narrowed", "cross_check")
+    )
     return f"({', '.join(marks.get(p.kind, '{}').format(p.name) for p in offered)})"
 
 

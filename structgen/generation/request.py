@@ -56,6 +56,8 @@ class Options:
     calibrate: bool = True
     locale: str | None = None
     text_first: bool = False
+    cross_check: bool = True
+    """No keyword: the server turns it off, as a stranger's grammar could stall llama.cpp's engine."""
 
     def __post_init__(self) -> None:
         if self.system is not None:

@@ -24,7 +24,8 @@ class GrammarStage:
     """The grammar's state for one sequence.
 
     The grammar's text starts at the position `start`; with none, at the end of the first tokens that are
-    shown. `narrowed` is a subset of the grammar for our matcher to run instead.
+    shown. `narrowed` is a subset of the grammar for our matcher to run instead. Without `cross_check`, and
+    with compiled masks, llama.cpp's engine is not fed the tokens: on an ambiguous grammar it can take hours.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class GrammarStage:
         start: int | None = None,
         masks: Literal["compiled", "llama"] = "compiled",
         narrowed: Program | None = None,
+        cross_check: bool = True,
     ) -> None:
         # Describing a sampler must not cost numpy and llama.cpp; running one does.
         from structgen.grammar import Grammar
@@ -48,7 +50,7 @@ class GrammarStage:
         self.masks = masks
         self.start = None if start is None else check_integer("start", start, 0)
         self.cursor = Cursor(grammar.program if narrowed is None else narrowed, model.vocabulary)
-        self._native = NativeGrammar(model, grammar.gbnf)
+        self._native = NativeGrammar(model, grammar.gbnf) if cross_check or masks == "llama" else None
         self._seen: list[int | None] = []
         """The tokens from `start` on, with None for those that were skipped."""
 
@@ -77,7 +79,7 @@ class GrammarStage:
             return np.arange(size)
         ids = allowed_tokens(self.cursor, size)
         # Alone, llama.cpp would let control tokens and malformed UTF-8 pass as text.
-        return ids[self._native.mask()[ids]] if self.masks == "llama" else ids
+        return ids[self._native.mask()[ids]] if self._native is not None and self.masks == "llama" else ids
 
     def rewind(self, position: int) -> None:
         """Forget the tokens from `position` on. llama.cpp cannot step back, so it replays the others."""
@@ -85,16 +87,17 @@ class GrammarStage:
 
         kept = max(0, check_integer("position", position, 0) - (self.start or 0))
         if steps := sum(token is not None for token in self._seen[kept:]):
-            native = NativeGrammar(self.model, self.grammar.gbnf)
-            for token in self._seen[:kept]:
-                if token is not None:
-                    native.accept(token)
+            if self._native is not None:
+                native = NativeGrammar(self.model, self.grammar.gbnf)
+                for token in self._seen[:kept]:
+                    if token is not None:
+                        native.accept(token)
+                self._native = native
             self.cursor.rollback(steps)
-            self._native = native
         del self._seen[kept:]
 
     def _catch_up(self, tokens: Sequence[int], end: int) -> None:
-        self._native.check_open()
+        (self._native or self.model).check_open()
         if self.start is None:
             self.start = end
         if self._seen and len(tokens) < self.accepted_up_to:
@@ -108,7 +111,7 @@ class GrammarStage:
                 raise self._refusal(
                     token, position, "the grammar forbids", "accept only tokens that it allows"
                 )
-            if not self._native.accept(token):
+            if self._native is not None and not self._native.accept(token):
                 self.cursor.rollback(1)
                 raise self._refusal(
                     token, position, "llama.cpp, unlike structgen, forbids", "please report this bug"

@@ -95,6 +95,7 @@ class Completion:
         if is_live:
             options |= {"max_retries": 0, "end_loops": False}
         request = Call(grammar, options).request(self._body.messages)
+        request = replace(request, options=replace(request.options, cross_check=False))
         self._check_size(request)
         reply = self._finish(request, is_live=is_live)
         if is_shown:

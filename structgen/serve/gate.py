@@ -56,13 +56,10 @@ class Gate:
             raise RequestError(401, "invalid_api_key", "give the server's key as `Authorization: Bearer KEY`")
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
-        body = await self._read_body(Headers(scope=scope), receive)
-        if body is None:
+        self._check_queue()
+        if (body := await self._read_body(Headers(scope=scope), receive)) is None:
             return
-        # Counted only now, so that a client that is slow to send holds no place in the queue.
-        if self._admitted >= self._limits.queue:
-            message = f"the server has {self._admitted} requests under way, which is its limit; try again"
-            raise RequestError(429, "queue_full", message)
+        self._check_queue()  # Counted only now, so that a client that is slow to send holds no place.
         pending: list[Message] = [{"type": "http.request", "body": body}]
 
         async def replay() -> Message:
@@ -73,6 +70,11 @@ class Gate:
             await self._app(scope, replay, send)
         finally:
             self._admitted -= 1
+
+    def _check_queue(self) -> None:
+        if self._admitted >= self._limits.queue:
+            message = f"the server has {self._admitted} requests under way, which is its limit; try again"
+            raise RequestError(429, "queue_full", message)
 
     async def _read_body(self, headers: Headers, receive: Receive) -> bytes | None:
         """None if the client has hung up."""

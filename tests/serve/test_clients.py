@@ -103,6 +103,16 @@ def test_the_extensions_take_a_grammar_and_give_spans(client):
     assert TEXT[start:end] == json.loads(reply.choices[0].message.content)
 
 
+def test_an_ambiguous_grammar_does_not_stall_the_batch(client):
+    # llama.cpp's own engine would keep a stack for each of the 2 ** 40 ways to read the ones.
+    rules = [f'r{depth} ::= "1" r{depth + 1} "b" | "1" r{depth + 1} "c"' for depth in range(40)]
+    grammar = "\n".join(["root ::= r0", *rules, 'r40 ::= "x"'])
+    reply = client.chat.completions.create(
+        model="any", messages=HELLO, max_tokens=90, extra_body={"grammar": grammar}
+    )
+    assert reply.choices[0].message.content.startswith("1" * 40 + "x")
+
+
 def test_instructor_gets_an_object_after_its_own_retry(client):
     import instructor
     from pydantic import model_validator

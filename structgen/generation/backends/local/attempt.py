@@ -95,7 +95,14 @@ class _Writer:
         options, whole, narrowed = self._request.options, self._request.grammar, self._plan.grammar
         if self._is_embedded or self._model.adds_space:
             whole, narrowed = map(embedded if self._is_embedded else allowing_space, (whole, narrowed))
-        stage = GrammarStage(whole, self._model, start=0, masks=options.masks, narrowed=narrowed.program)
+        stage = GrammarStage(
+            whole,
+            self._model,
+            start=0,
+            masks=options.masks,
+            narrowed=narrowed.program,
+            cross_check=options.cross_check,
+        )
         bridge = self._chat.tokens(self._chat.template.thinking.closing) if options.think else []
         shortest = self._shortest_answer(stage, cell_count(prompt) + len(bridge))
         self.usage += Usage(prompt_tokens=cell_count(prompt))
