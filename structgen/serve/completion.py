@@ -98,7 +98,7 @@ class Completion:
         request = replace(request, options=replace(request.options, cross_check=False))
         self._check_size(request)
         reply = self._finish(request, is_live=is_live)
-        if is_shown:
+        if is_shown and not self.abandoned.is_set():
             self._send(reply.text)
         return reply
 

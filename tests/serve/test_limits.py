@@ -167,7 +167,7 @@ def test_where_no_tool_fits_the_answer_is_the_content(http):
     assert (choice["message"]["content"], choice["finish_reason"]) == ("Hello", "stop")
 
 
-def test_a_full_queue_refuses_and_hanging_up_makes_room(http, echo):
+def test_a_full_queue_refuses_and_hanging_up_makes_room(http, echo, caplog):
     with (
         http.stream("POST", "/v1/chat/completions", json=chat("wait", stream=True)),
         ThreadPoolExecutor() as pool,
@@ -182,6 +182,7 @@ def test_a_full_queue_refuses_and_hanging_up_makes_room(http, echo):
     metrics = http.get("/metrics").text
     assert 'structgen_requests_total{status="429"} 1.0' in metrics
     assert 'structgen_requests_total{status="499"} 1.0' in metrics
+    assert "a request failed" not in caplog.text
 
 
 def test_a_costly_schema_is_given_up_while_others_are_answered(http):

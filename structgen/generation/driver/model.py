@@ -53,7 +53,7 @@ class DrivenModel(LanguageModel):
             while result is None:
                 yield attempts[-1:]
                 outcome = attempts[-1].outcome
-                if isinstance(outcome, Reply) and (bare := plans.without_leak(plan, outcome)):
+                if retries and isinstance(outcome, Reply) and (bare := plans.without_leak(plan, outcome)):
                     attempts.append(self.backend.attempt(plan := bare))
                     continue
                 try:
