@@ -32,8 +32,8 @@ from structgen.generation.prompt.schema_text import describe
 from structgen.llama.hardware import usable_cores
 
 RENTALS = read_records(str(Path(__file__).parent / "data" / "rentals.jsonl"))
-CELLS = [(40, 8), (300, 4), (1200, 2)]
-SLOTS = 8
+CELLS = [(40, 6), (300, 3), (1000, 2)]
+SLOTS = 6
 COLUMNS = ["llama-cpp-python", "llama-server", "structgen", "structgen-batch"]
 HEADER = """\
 | Text, tokens | Answer, tokens | Records | llama-cpp-python | llama-server | One call | Batch | Floor \
