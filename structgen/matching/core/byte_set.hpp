@@ -31,6 +31,14 @@ public:
         return count;
     }
 
+    // How many members are below `byte`.
+    constexpr int rank(uint8_t byte) const { return (*this - range(byte, 0xFF)).size(); }
+
+    constexpr uint64_t hash(uint64_t seed) const {
+        for (uint64_t word : words_) seed = std::rotl((seed ^ word) * 0x9E3779B97F4A7C15, 32);
+        return seed;
+    }
+
     // The set must not be empty.
     constexpr uint8_t lowest() const {
         int word = 0;

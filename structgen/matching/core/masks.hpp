@@ -1,21 +1,20 @@
 // The text tokens that each state of an automaton allows, worked out on first use and remembered.
 //
 // Walking the whole trie of tokens is always right, but a state inside a string allows nearly all of
-// it. So a mask is kept as a base and a list of tokens to flip, and the base is one of these:
-//  - a slice, where a class of characters leads through one chain of states (a string's content);
-//  - the mask of a similar state, where one character leads into a loop (a key that is no known word);
-//  - nothing, where few tokens can even begin.
+// it. So at each node with many tokens below it, the walk looks for a shortcut:
+//  - along a run, it takes the slice of those tokens and walks only where they leave it;
+//  - towards a loop, it takes what the loop allows and walks only where the two states differ.
+// A mask is therefore kept as the exclusive or of some shared parts and a list of its own.
 #pragma once
 
-#include "automaton.hpp"
+#include "shortcuts.hpp"
 #include "slice.hpp"
 
 namespace structgen {
 
 class Masks {
 public:
-    Masks(Automaton& automaton, const Vocabulary& vocabulary)
-        : automaton_(automaton), vocabulary_(vocabulary) {}
+    Masks(Automaton& automaton, const Vocabulary& vocabulary);
 
     bool is_known(State state) const { return state < index_.size() && index_[state]; }
 
@@ -26,53 +25,49 @@ public:
 
 private:
     struct Mask {
-        std::shared_ptr<const TokenSet> base;
-        State like = kDead;  // The state whose mask is the base, if there is no other.
-        size_t first_flip = 0, end_flip = 0;
+        State like = kDead;  // A state whose mask is among the parts.
+        size_t first_part = 0, end_part = 0, first_flip = 0, end_flip = 0;
     };
 
-    // Characters that all lead from a state to one other, and an ASCII one among them.
-    struct Group {
-        ByteSet characters;
-        uint8_t example = 0;
-    };
-
-    // Every text of up to `length` characters of the group is allowed, and no longer one.
-    struct Run {
-        Group group;
-        uint32_t length;
-        ByteSet alive;  // The bytes that some state along the way takes.
-    };
-
+    // Flips the tokens below `node` that `state`, which has read the node's bytes, allows.
     struct Visit {
+        const Trie* trie;
         uint32_t node;
-        State state, other;
+        State state;
     };
 
-    // A mask that is computed for another to build on does not borrow in turn, which bounds the recursion.
+    // Flips the tokens below `node` that only one of the two states allows.
+    struct Pair {
+        uint32_t node;
+        State one, other;
+    };
+
+    // What a loop allows is worked out without looking for a further loop, which bounds the recursion.
     void compute(State state, bool may_borrow);
-    Mask choose_and_walk(State state, bool may_borrow);
+    void keep(State state, Mask mask);
     void write(const Mask& mask, uint32_t* out) const;
 
-    std::optional<Group> heaviest_group(State state, const ByteSet& within) const;
-    std::optional<uint32_t> rounds_left(State state, State next, const ByteSet& characters) const;
-    std::optional<Run> find_run(State state, Group group);
-    const CharClass* free_class(State state, uint8_t example) const;
-
-    Mask from_run(State state, const Run& run);
-    Mask from_loop(State state, State loop, const Trie& trie, uint8_t example);
-
-    // Flips the tokens at and below `node`, as far as `state`, which has read the node's bytes, allows.
-    void walk(const Trie& trie, uint32_t node, State state);
+    void reach(const Trie& trie, uint32_t node, State state);
+    void visit(const Visit& visit, bool may_borrow);
+    void visit_children(const Visit& visit, const ByteSet& alive);
+    void take_run(uint32_t node, State state, const Run& run);
+    void take_difference(const Trie& trie, uint32_t node, State state, const Loop& loop);
+    Slice& slice(const SliceKey& key);
 
     Automaton& automaton_;
     const Vocabulary& vocabulary_;
+    const size_t many_tokens_;
+    Shortcuts shortcuts_;
     std::vector<uint32_t> index_;
     std::vector<Mask> masks_{1};
+    std::vector<Tokens> parts_;
     std::vector<Token> flips_;
-    size_t dense_bytes_ = 0;
-    std::vector<Visit> visits_, pairs_;
+    size_t own_set_bytes_ = 0;
+
+    std::vector<Visit> visits_;
+    std::vector<Pair> pairs_;
     std::vector<State> chain_;
+    std::vector<std::shared_ptr<Slice>> slices_;  // Those whose tries are still to be visited.
 };
 
 }  // namespace structgen

@@ -23,6 +23,7 @@ public:
     Trie() : Trie(std::vector<Entry>{}) {}
     explicit Trie(std::vector<Entry> entries);
 
+    uint32_t size() const { return static_cast<uint32_t>(nodes_.size()); }
     const Node& node(uint32_t index) const { return nodes_[index]; }
     uint8_t label(uint32_t index) const { return labels_[index]; }
 

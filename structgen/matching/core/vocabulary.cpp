@@ -9,8 +9,6 @@ namespace structgen {
 namespace {
 constexpr size_t kMostPieceBytes = size_t{1} << 26;
 constexpr size_t kMostSliceBytes = size_t{64} << 20;
-// Slices grow as they are used, so their size is checked now and then, as well as for each new one.
-constexpr uint64_t kUsesBetweenChecks = 1024;
 }  // namespace
 
 Vocabulary::Vocabulary(const std::vector<std::string_view>& pieces, const std::vector<int64_t>& end_tokens,
@@ -28,6 +26,7 @@ Vocabulary::Vocabulary(const std::vector<std::string_view>& pieces, const std::v
     std::ranges::sort(end_tokens_);
     end_tokens_.erase(std::unique(end_tokens_.begin(), end_tokens_.end()), end_tokens_.end());
 
+    lengths_.resize(size());
     std::vector<Trie::Entry> entries;
     for (Token token = 0; token < size(); ++token) {
         const std::string_view bytes = piece(token);
@@ -39,11 +38,18 @@ Vocabulary::Vocabulary(const std::vector<std::string_view>& pieces, const std::v
         insert(text_, token);
         entries.emplace_back(bytes, token);
         ++weights_[static_cast<uint8_t>(bytes[0])];
-        const auto length =
-            std::ranges::count_if(bytes, [](char byte) { return !kContinuations.contains(byte); });
-        insert(by_length_.try_emplace(static_cast<uint32_t>(length), words()).first->second, token);
+        for (const char byte : bytes) lengths_[token] += !kContinuations.contains(byte);
+        insert(by_length_.try_emplace(lengths_[token], words()).first->second, token);
     }
     trie_ = Trie(std::move(entries));
+    bytes_below_.resize(trie_.size());
+    for (uint32_t index = trie_.size(); index--;) {  // Children come after their parents.
+        const Trie::Node& node = trie_.node(index);
+        for (uint32_t child = node.first_child; child < node.first_child + node.children; ++child) {
+            bytes_below_[index] |= bytes_below_[child];
+            bytes_below_[index].insert(trie_.label(child));
+        }
+    }
     for (auto shorter = by_length_.begin(), longer = std::next(shorter); longer != by_length_.end();
          shorter = longer++)
         for (size_t word = 0; word < words(); ++word) longer->second[word] |= shorter->second[word];
@@ -93,27 +99,15 @@ std::span<const Token> Vocabulary::starting_with(std::string_view prefix) const 
     return trie_.below(trie_.node(node));
 }
 
-std::shared_ptr<Slice> Vocabulary::slice(const ByteSet& characters) const {
+std::shared_ptr<Slice> Vocabulary::slice(const SliceKey& key) const {
     const std::scoped_lock lock(slices_mutex_);
-    auto found = slices_.find(characters);
-    const bool is_new = found == slices_.end();
-    if (is_new)
-        found = slices_.emplace(characters, CachedSlice{std::make_shared<Slice>(*this, characters), 0}).first;
-    found->second.last_use = ++slice_uses_;
-    const std::shared_ptr<Slice> slice = found->second.slice;
-    if (is_new || slice_uses_ % kUsesBetweenChecks == 0) evict_slices();
-    return slice;
-}
-
-void Vocabulary::evict_slices() const {
-    size_t total = 0;
-    for (const auto& entry : slices_) total += entry.second.slice->bytes();
-    while (total > kMostSliceBytes && !slices_.empty()) {
-        const auto oldest =
-            std::ranges::min_element(slices_, {}, [](auto& entry) { return entry.second.last_use; });
-        total -= std::min(total, oldest->second.slice->bytes());
-        slices_.erase(oldest);
+    if (slice_bytes_ > kMostSliceBytes) {
+        slices_.clear();
+        slice_bytes_ = 0;
     }
+    std::shared_ptr<Slice>& slice = slices_[key];
+    if (!slice) slice = std::make_shared<Slice>(*this, key);
+    return slice;
 }
 
 }  // namespace structgen

@@ -1,17 +1,28 @@
 // A model's tokens as bytes. It never changes, apart from its cache of slices, which has its own lock.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <unordered_map>
 
 #include "trie.hpp"
 
 namespace structgen {
 
 class Slice;
+
+// The tokens below a node of the trie that go on with a character of `first`, and then with those of `rest`.
+// Each class is a set of first bytes, which stand for all the characters that they start.
+struct SliceKey {
+    uint32_t node;
+    ByteSet first, rest;
+
+    bool operator==(const SliceKey&) const = default;
+};
 
 class Vocabulary {
 public:
@@ -37,7 +48,11 @@ public:
     const TokenSet& whole_text() const { return whole_text_; }
     const Trie& trie() const { return trie_; }
 
-    // The most characters in a token, and the tokens with at most `characters`, counting a begun one.
+    // The bytes that the tokens below a node of the trie go on with.
+    const ByteSet& bytes_below(uint32_t node) const { return bytes_below_[node]; }
+
+    // Lengths are in characters, counting a begun one.
+    uint32_t length(Token token) const { return lengths_[token]; }
     uint32_t longest() const { return by_length_.rbegin()->first; }
     const TokenSet& no_longer_than(uint32_t characters) const {
         return std::prev(by_length_.upper_bound(characters))->second;
@@ -49,7 +64,9 @@ public:
     std::optional<std::vector<Token>> spell(std::string_view text) const;
     std::span<const Token> starting_with(std::string_view prefix) const;
 
-    std::shared_ptr<Slice> slice(const ByteSet& characters) const;
+    std::shared_ptr<Slice> slice(const SliceKey& key) const;
+    // Slices say what they allocate. Once that is too much, all of them are dropped.
+    void note_slice_bytes(size_t bytes) const { slice_bytes_ += bytes; }
 
 private:
     std::string bytes_;
@@ -57,17 +74,17 @@ private:
     std::vector<Token> end_tokens_;
     TokenSet control_, text_, whole_text_;
     Trie trie_;
+    std::vector<ByteSet> bytes_below_;
+    std::vector<uint32_t> lengths_;
     std::map<uint32_t, TokenSet> by_length_;
     std::array<uint32_t, 256> weights_{};
 
-    struct CachedSlice {
-        std::shared_ptr<Slice> slice;
-        uint64_t last_use;
+    struct SliceHash {
+        size_t operator()(const SliceKey& key) const { return key.rest.hash(key.first.hash(key.node)); }
     };
-    void evict_slices() const;
     mutable std::mutex slices_mutex_;
-    mutable std::map<ByteSet, CachedSlice> slices_;
-    mutable uint64_t slice_uses_ = 0;
+    mutable std::unordered_map<SliceKey, std::shared_ptr<Slice>, SliceHash> slices_;
+    mutable std::atomic<size_t> slice_bytes_ = 0;
 };
 
 }  // namespace structgen
