@@ -13,6 +13,7 @@ from structgen.cli.terminal import printable, write
 from structgen.errors import OptionError
 from structgen.generation.loading import base_name, default_name, is_url
 from structgen.llama.hardware import usable_cores
+from structgen.llama.installation import is_installed
 
 
 def info_command(
@@ -24,12 +25,15 @@ def info_command(
     """Show the devices that llama.cpp can use, and describe a model without loading its weights."""
     facts: dict[str, Any] = {
         "structgen": structgen.__version__,
-        "llama-cpp-python": version("llama-cpp-python"),
+        "llama-cpp-python": version("llama-cpp-python") if is_installed() else None,
         "default model": default_name(),
         "cache": str(hub.cache_folder()),
         "threads": usable_cores(),
     }
-    devices, described = llama.devices(), None if model is None else _describe(model)
+    devices, described = (
+        llama.devices() if is_installed() else (),
+        None if model is None else _describe(model),
+    )
     if as_json:
         data = facts | {"devices": [asdict(device) for device in devices], "model": described}
         write(json.dumps(data, indent=2, ensure_ascii=False) + "\n")

@@ -15,6 +15,7 @@ from structgen import hub
 from structgen.generation.driver.model import DrivenModel
 from structgen.generation.model import LanguageModel
 from structgen.generation.tuned import is_tuned
+from structgen.llama.installation import check_installed
 
 if TYPE_CHECKING:
     from structgen.matching import Vocabulary
@@ -40,6 +41,7 @@ def load(model: str | os.PathLike[str] | Any = None, **parameters: Any) -> Langu
     """
     model = default_name() if model is None else model
     if not isinstance(model, str | os.PathLike):
+        check_installed()
         from structgen.generation.backends.local.backend import LocalBackend
 
         return DrivenModel(LocalBackend.share(model, parameters))
@@ -60,6 +62,7 @@ def _load_base(name: str, parameters: Mapping[str, Any]) -> LanguageModel:
         from structgen.generation.backends.servers import open_server
 
         return DrivenModel(open_server(name, **parameters))
+    check_installed()
     from structgen.generation.backends.local.backend import LocalBackend
 
     return DrivenModel(LocalBackend.open(name, parameters))

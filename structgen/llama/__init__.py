@@ -8,6 +8,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from structgen.llama.installation import check_installed
+
 if TYPE_CHECKING:
     from structgen.llama.adapter import Adapter
     from structgen.llama.batch import Batch
@@ -50,6 +52,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         for module, names in _MODULES.items():
             if name in names:
+                if module not in ("params", "files.metadata"):
+                    check_installed()
                 globals()[name] = getattr(import_module(f"{__name__}.{module}"), name)
                 return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
