@@ -1,11 +1,11 @@
-"""Mask speed and the matcher's memory, beside llguidance and llama.cpp in the same run.
+"""Mask speed and the matcher's memory, beside llguidance, GLRMask and llama.cpp in the same run.
 
     python benchmarks/masks.py [CORPUS.jsonl[.xz]] [--vocabulary MODEL] [--every N] [--llama-cpp] [--json]
 
 The corpus is in MaskBench's format. Without one, samples of the gallery in schemas/ are used.
 A step is one mask and one accepted token of a valid instance. A schema is compiled anew each time, so
 most masks are cold. Only schemas whose instances every engine accepts are compared.
-llguidance comes with the `peers` extra. Memory is read on Linux only.
+llguidance and GLRMask come with the `peers` extra. Memory is read on Linux only.
 """
 
 from __future__ import annotations
@@ -91,6 +91,33 @@ def llguidance_engine(model: llama.Model) -> Engine:
     return prepare
 
 
+def glrmask_engine(model: llama.Model) -> Engine:
+    import glrmask
+
+    pieces = {token: piece for token in range(model.n_vocab) if (piece := model.vocabulary.piece(token))}
+    vocabulary, mask = glrmask.Vocab.from_id_to_bytes(pieces), new_mask(model)
+
+    def prepare(schema: Any) -> Callable[[], Steps]:
+        try:
+            constraint = glrmask.Grammar.from_json_schema(json.dumps(schema)).compile(vocabulary)
+        except ValueError as error:
+            raise structgen.SchemaError(str(error)) from None
+
+        def start() -> Steps:
+            state = constraint.start()
+            return Steps(lambda: state.fill_mask(mask), lambda token: commit(state, token))
+
+        return start
+
+    def commit(state: Any, token: int) -> bool:
+        try:
+            return state.commit_token(token)
+        except ValueError:
+            return False
+
+    return prepare
+
+
 def llama_cpp_engine(model: llama.Model) -> Engine:
     def prepare(schema: Any) -> Callable[[], Steps]:
         text = compile_schema(schema).gbnf
@@ -158,15 +185,17 @@ def summarise(runs: list[array[float]]) -> dict[str, float]:
 
 
 def measure(arguments: argparse.Namespace, model: llama.Model) -> dict[str, Any]:
-    engines = {"structgen": structgen_engine, "llguidance": llguidance_engine}
+    engines = {"structgen": structgen_engine, "llguidance": llguidance_engine, "GLRMask": glrmask_engine}
     if arguments.llama_cpp:
         engines["llama.cpp"] = llama_cpp_engine
     runs: dict[str, list[array[float] | None]] = {}
     before = peak = resident_megabytes()
     for name, make_engine in engines.items():
         engine, runs[name] = make_engine(model), []
-        for schema, instances in workload(arguments, model):
-            runs[name].append(time_schema(engine, schema, instances))
+        for index, (schema, instances) in enumerate(workload(arguments, model)):
+            # What an earlier engine failed is not compared, and GLRMask can take minutes over it.
+            is_compared = all(run[index] is not None for other, run in runs.items() if other != name)
+            runs[name].append(time_schema(engine, schema, instances) if is_compared else None)
             if name == "structgen":
                 peak = max(peak, resident_megabytes())
     common = [row for row in zip(*runs.values(), strict=True) if None not in row]
@@ -197,10 +226,11 @@ def main() -> None:
         return
     figures = report["microseconds"]
     print(f"{report['schemas']:,} schemas, {report['tokens']:,} tokens; microseconds")
-    print(f"{'':16}{''.join(f'{name:>12}' for name in figures)}  of llguidance")
+    print(f"{'':16}{''.join(f'{name:>12}' for name in figures)}  of llguidance  of GLRMask")
     for label, ours in figures["structgen"].items():
         cells = "".join(f"{engine[label]:12,.1f}" for engine in figures.values())
-        print(f"{label:16}{cells}{ours / figures['llguidance'][label]:15.2f}")
+        ratios = f"{ours / figures['llguidance'][label]:15.2f}{ours / figures['GLRMask'][label]:12.2f}"
+        print(f"{label:16}{cells}{ratios}")
     print(
         f"structgen's memory, with the vocabulary and the compiler: {report['structgen peak megabytes']} MB"
     )
