@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import inspect
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -100,9 +103,13 @@ def compile(
     path = Path(target) if isinstance(target, PathLike) else None
     try:
         try:
-            grammar = _write(
-                _read(target, path, registry, limits), whitespace, key_order, narrow=not additional_properties
-            )
+            with _collector_paused():
+                grammar = _write(
+                    _read(target, path, registry, limits),
+                    whitespace,
+                    key_order,
+                    narrow=not additional_properties,
+                )
         except RecursionError:
             raise limits.exceeded(
                 "nesting", "the depth of the schema, with its references followed,"
@@ -114,6 +121,18 @@ def compile(
     for doubt in grammar.target.doubts[:_MOST_WARNINGS]:
         warnings.warn(str(_placed(doubt, path, limits)), SchemaWarning, stacklevel=2)
     return grammar
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A compilation keeps nearly all that it makes, so looking for garbage would only slow it down."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _read(target: Any, path: Path | None, registry: Any, limits: Limits) -> Target:

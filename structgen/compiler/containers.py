@@ -82,11 +82,12 @@ class ContainerWriter:
         tail = Tail(tuple((key, value) for key, value, _ in layout.unnamed()))
         members = []
         follows_optional = False
+        prefix = f"{self._name}-from"
         for key in layout.named:
             shape = objects.value_of(self._algebra, layout.shape, key)
             if key in layout.required or not self._algebra.is_empty(shape):
                 # After an optional key, the rest is needed both with and without that key.
-                rule = self._book.name(f"{self._name}-from-{key}") if follows_optional else None
+                rule = self._book.name_after(prefix, key) if follows_optional else None
                 members.append((key, rule, self._values.of(shape, key, self._name)))
                 follows_optional = key not in layout.required
         rest, may_end = self._tail(tail), True

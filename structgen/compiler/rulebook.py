@@ -34,9 +34,16 @@ class Rulebook:
         """Reserve a name like `hint`; if that is taken, like `owner` and `hint`; and then numbered."""
         name = legal_name(hint)
         if owner and self._is_taken(name):
-            name = legal_name(f"{owner}-{name}")
-        stem = name
-        while self._is_taken(name):
+            name = _shortened(f"{owner}-{name}")
+        return self._reserve(name)
+
+    def name_after(self, owner: str, hint: str) -> str:
+        """Reserve a name like the rule `owner` and `hint`."""
+        return self._reserve(_shortened(f"{owner}-{legal_name(hint)}"))
+
+    def _reserve(self, stem: str) -> str:
+        name = stem
+        while name in self.bodies or name in self._shared:
             number = self._suffixes[stem] = self._suffixes.get(stem, 1) + 1
             name = f"{stem}-{number}"
         if len(self.bodies) >= self.limits.rules:
@@ -76,7 +83,7 @@ class Rulebook:
         rules = language.to_rules(
             start,
             partial(self._spell, name) if in_string else None,
-            lambda hint: self.name(name + hint.removeprefix(start)),
+            lambda hint: self.name_after(name, hint.removeprefix(start)),
         )
         if len(rules) == 1 and start not in referenced_names(rules[start]):
             del self.bodies[start]
@@ -95,7 +102,10 @@ class Rulebook:
 @lru_cache(4096)
 def legal_name(hint: str) -> str:
     """`postalCode` and `postal_code` both become `postal-code`. Of a long name, the end is kept."""
-    name = "-".join(_WORD.findall(hint[-4 * _LONGEST_NAME :])).lower()
-    if len(name) > _LONGEST_NAME:
-        name = name[-_LONGEST_NAME:].partition("-")[2] or name[-_LONGEST_NAME:].strip("-")
-    return name or "field"
+    return _shortened("-".join(_WORD.findall(hint[-4 * _LONGEST_NAME :])).lower()) or "field"
+
+
+def _shortened(name: str) -> str:
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return name[-_LONGEST_NAME:].partition("-")[2] or name[-_LONGEST_NAME:].strip("-")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar, dataclass_transform
 
 MAX_CODE_POINT = 0x10FFFF
 ROOT = "root"
@@ -12,20 +12,28 @@ ROOT = "root"
 Ranges: TypeAlias = tuple[tuple[int, int], ...]
 """Inclusive ranges of code points: sorted, neither overlapping nor adjacent, without surrogates."""
 
+_Class = TypeVar("_Class")
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass_transform(frozen_default=True)
+def node(cls: type[_Class]) -> type[_Class]:
+    """Frozen to the type checker only: a frozen dataclass takes three times as long to make."""
+    return dataclass(slots=True, unsafe_hash=True)(cls)
+
+
+@node
 class Literal:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class CharClass:
     """One character from `ranges`. A negated class is stored as its complement."""
 
     ranges: Ranges
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Token:
     """One token of the vocabulary, by id, ranges of ids or its text; or, negated, any other token."""
 
@@ -33,22 +41,22 @@ class Token:
     negated: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Reference:
     name: str
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Sequence:
     items: tuple[Expression, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Choice:
     options: tuple[Expression, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Repeat:
     """`item`, from `minimum` to `maximum` times. Counts of any size are exact; `None` is unbounded."""
 
@@ -57,7 +65,7 @@ class Repeat:
     maximum: int | None
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Unlisted:
     """Any text of `(plain | other)*` but the `words`.
 
@@ -84,7 +92,7 @@ class Key(NamedTuple):
     absence_meets: int = 0
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Unordered:
     """From `minimum` (at least 1) to `maximum` members in any order, with `separator` between them.
 
@@ -146,15 +154,25 @@ def char_class(ranges: Iterable[tuple[int, int]], *, negated: bool = False) -> C
 def sequence(*items: Expression) -> Expression:
     flat: list[Expression] = []
     for item in items:
-        if item is NOTHING:
+        if type(item) is Literal:
+            if flat and type(previous := flat[-1]) is Literal:
+                flat[-1] = Literal(previous.text + item.text)
+            elif item.text:
+                flat.append(item)
+        elif type(item) is Sequence:
+            parts = item.items
+            if (
+                flat
+                and parts
+                and type(first := parts[0]) is Literal
+                and type(previous := flat[-1]) is Literal
+            ):
+                flat[-1], parts = Literal(previous.text + first.text), parts[1:]
+            flat += parts
+        elif item is NOTHING:
             return NOTHING
-        for part in item.items if type(item) is Sequence else (item,):
-            if type(part) is not Literal:
-                flat.append(part)
-            elif flat and type(previous := flat[-1]) is Literal:
-                flat[-1] = Literal(previous.text + part.text)
-            elif part.text:
-                flat.append(part)
+        else:
+            flat.append(item)
     if len(flat) > 1:
         return Sequence(tuple(flat))
     return flat[0] if flat else EMPTY

@@ -150,6 +150,15 @@ class Automaton:
         if self.longest is None and top > limits.automaton_states:
             raise too_large(limits)
         distances = self.distances
+        # Counting the states is far quicker than making them, should they be too many.
+        layer, count = {0}, 1
+        for length in range(top if len(self) * top > limits.automaton_states else 0):
+            layer = set().union(*map(self.edges.__getitem__, layer))
+            layer = {state for state in layer if maximum is None or length + distances[state] < maximum}
+            if (count := count + len(layer)) > limits.automaton_states:
+                raise too_large(limits)
+            if not layer:
+                break
 
         def moves(pair: tuple[int, int]) -> list[tuple[int, tuple[int, int]]]:
             state, length = pair

@@ -9,7 +9,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 
 from structgen.gbnf.nodes import (
     NOTHING,
@@ -33,6 +33,8 @@ from structgen.regular.writing import write_rules
 
 CACHE_SIZE = 256
 _MATCHES_WORTH_AN_AUTOMATON = 32
+_LARGEST_KEPT_AS_RULES = 24
+"""A larger automaton is seldom used twice, so it is written straight into the form that is asked for."""
 
 
 class Language:
@@ -147,18 +149,38 @@ class Language:
         `spell` says how one character of a set is written, where that is not as itself.
         `fresh` turns the name that a further rule would have into one that is not in use.
         """
-        names = {part: f"{name}-{part}" for part in self._rules if part != ROOT}
-        names = {ROOT: name} | {part: fresh(hint) if fresh else hint for part, hint in names.items()}
-        write = cache(spell or terms.characters)
 
-        def replace(leaf: Expression) -> Expression:
-            if type(leaf) is Reference:
-                return Reference(names[leaf.name])
-            if type(leaf) is Literal and spell:
-                return sequence(*[write(((code, code),)) for code in map(ord, leaf.text)])
-            return write(leaf.ranges) if type(leaf) is CharClass else leaf
+        def name_of(part: str) -> str:
+            return name if part == ROOT else fresh(f"{name}-{part}") if fresh else f"{name}-{part}"
 
-        return {names[part]: terms.replace_leaves(self._rules[part], replace) for part in names}
+        if self._terms is None and len(self.automaton()) > _LARGEST_KEPT_AS_RULES:
+            return write_rules(self.automaton(), spell or terms.characters, name_of)
+        names = {part: name_of(part) for part in (ROOT, *(part for part in self._rules if part != ROOT))}
+        written: dict[Expression, Expression] = {Reference(part): Reference(names[part]) for part in names}
+        for leaf in self._characters:
+            if isinstance(leaf, CharClass):
+                spelt = (spell or terms.characters)(leaf.ranges)
+            else:
+                spelt = sequence(*[spell(((code, code),)) for code in map(ord, leaf.text)]) if spell else leaf
+            if spelt != leaf:
+                written[leaf] = spelt
+
+        rules = {}
+        for part, new_name in names.items():
+            rules[new_name] = self._rules[part]
+            if not written.keys().isdisjoint(self._leaves[part]):
+                rules[new_name] = terms.replace_leaves(rules[new_name], lambda leaf: written.get(leaf, leaf))
+        return rules
+
+    @cached_property
+    def _leaves(self) -> dict[str, dict[Expression, None]]:
+        """Those of each rule, in order."""
+        return {part: dict.fromkeys(terms.leaves(body)) for part, body in self._rules.items()}
+
+    @cached_property
+    def _characters(self) -> list[Literal | CharClass]:
+        leaves = dict.fromkeys(leaf for found in self._leaves.values() for leaf in found)
+        return [leaf for leaf in leaves if isinstance(leaf, Literal | CharClass)]
 
 
 ANY = Language({ROOT: terms.ANYTHING})

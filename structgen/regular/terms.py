@@ -7,8 +7,9 @@ references below; one that holds none is *plain*, and can go into a grammar as i
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from operator import is_
 
+from structgen.gbnf import nodes
 from structgen.gbnf.nodes import (
     EMPTY,
     NOTHING,
@@ -32,7 +33,7 @@ ANY_CHARACTER = CharClass(EVERY_CHARACTER)
 ANYTHING = Repeat(ANY_CHARACTER, 0, None)
 
 
-@dataclass(frozen=True, slots=True)
+@nodes.node
 class Assertion(Reference):
     """Matches no character. `body` has to match all the text ahead, or all the text behind."""
 
@@ -41,19 +42,19 @@ class Assertion(Reference):
     negated: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@nodes.node
 class GroupEdge(Reference):
     """Where the group `name` opens or closes. Only groups that are referred back to have these."""
 
     opens: bool
 
 
-@dataclass(frozen=True, slots=True)
+@nodes.node
 class BackReference(Reference):
     """The text that the group `name` last matched."""
 
 
-@dataclass(frozen=True, slots=True)
+@nodes.node
 class Lazy(Repeat):
     """A repetition that prefers fewer rounds. Only a term that keeps its order of preference has these."""
 
@@ -97,17 +98,26 @@ def walk(term: Expression) -> Iterator[Expression]:
             pending.append(node.body)
 
 
+def leaves(term: Expression) -> list[Expression]:
+    """Those of a plain term, from left to right."""
+    return [node for node in walk(term) if type(node) not in (Sequence, Choice, Repeat)][::-1]
+
+
 def is_plain(term: Expression) -> bool:
     return not any(isinstance(node, Assertion | GroupEdge | BackReference) for node in walk(term))
 
 
 def replace_leaves(term: Expression, replace: Callable[[Expression], Expression]) -> Expression:
+    """A part in which nothing changes is kept."""
     if type(term) is Sequence:
-        return sequence(*[replace_leaves(item, replace) for item in term.items])
+        items = [replace_leaves(item, replace) for item in term.items]
+        return term if all(map(is_, items, term.items)) else sequence(*items)
     if type(term) is Choice:
-        return choice(*[replace_leaves(option, replace) for option in term.options])
+        options = [replace_leaves(option, replace) for option in term.options]
+        return term if all(map(is_, options, term.options)) else choice(*options)
     if type(term) is Repeat:
-        return repeat(replace_leaves(term.item, replace), term.minimum, term.maximum)
+        item = replace_leaves(term.item, replace)
+        return term if item is term.item else repeat(item, term.minimum, term.maximum)
     return replace(term)
 
 

@@ -7,25 +7,25 @@ place. The rules stay deterministic, and recurse only on the right.
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
 
 from structgen.gbnf.nodes import (
     EMPTY,
     NOTHING,
     ROOT,
-    Choice,
     Expression,
     Literal,
+    Ranges,
     Reference,
-    Rules,
     choice,
     optional,
     repeat,
     sequence,
 )
 from structgen.regular.automaton import Automaton, Edges
-from structgen.regular.terms import characters, replace_leaves
+from structgen.regular.terms import characters
 
 _DEEPEST_INLINED = 3
 _LONGEST_INLINED = 40
@@ -33,8 +33,7 @@ _LONGEST_SHARED_RUN = 20
 """llama.cpp spells out each repetition, so a long chain with many ways in is cheaper as one rule a state."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Run:
+class _Run(NamedTuple):
     """A state's language: some characters of `mask`, then one of `exits`, or the end if `accepting`."""
 
     mask: int
@@ -44,64 +43,58 @@ class _Run:
     accepting: bool
 
 
-@dataclass(frozen=True, slots=True)
-class _Written:
-    body: Expression
-    depth: int
-    size: int
-    is_last: bool
-
-
-def write_rules(automaton: Automaton) -> Rules:
-    """Rules over code points. They start at `ROOT`; the others are named by numbers."""
+def write_rules(
+    automaton: Automaton, spell: Callable[[Ranges], Expression] = characters, name: Callable[[str], str] = str
+) -> dict[str, Expression]:
+    """`spell` writes one character of a set. `name` is asked about `ROOT`, and then about numbers."""
     if automaton.is_empty:
-        return {ROOT: NOTHING}
+        return {name(ROOT): NOTHING}
     runs = _find_runs(automaton)
     order = _children_first([dict(run.exits) for run in runs])
-    mentions = Counter(target for state in order for target, _ in runs[state].exits)
-    spell = cache(lambda mask: characters(automaton.alphabet.ranges(mask)))
-    written: dict[int, _Written] = {}
-    named = {0}
-
+    named = sorted(_named_states(runs, order))
+    names = {state: name(str(number) if number else ROOT) for number, state in enumerate(named)}
+    mention: dict[int, Expression] = {state: Reference(names[state]) for state in named}
+    character = cache(lambda mask: spell(automaton.alphabet.ranges(mask)))
+    bodies = {}
     for state in order:
         run = runs[state]
-        options = []
+        rest = (
+            choice(*[sequence(character(mask), mention[to]) for to, mask in run.exits])
+            if run.exits
+            else EMPTY
+        )
+        body = optional(rest) if run.accepting else rest
+        if run.maximum != 0:
+            body = sequence(_repeated(character(run.mask), run), body)
+        bodies[state] = body
+        mention.setdefault(state, body)
+    return {names[state]: bodies[state] for state in named}
+
+
+def _named_states(runs: list[_Run], order: list[int]) -> set[int]:
+    """The states that get a rule. The others are written in place."""
+    mentions = Counter(target for state in order for target, _ in runs[state].exits)
+    named = {0}
+    in_place: dict[int, tuple[int, int]] = {}  # The depth and the size of each.
+    for state in order:
+        run = runs[state]
         depth, size = 0, 1
-        for target, mask in run.exits:
-            inner = written.get(target)
-            if inner and target not in named and _fits_in_place(inner, mentions[target]):
-                options.append(sequence(spell(mask), inner.body))
-                depth, size = max(depth, inner.depth), size + inner.size
-            else:
+        for target, _ in run.exits:
+            if target not in in_place:
                 named.add(target)
-                options.append(sequence(spell(mask), Reference(str(target) if target else ROOT)))
-                size += 1
-        rest = choice(*options) if options else EMPTY
-        if options and (run.accepting or type(rest) is Choice):
-            depth += 1
-        body = sequence(_repeated(spell(run.mask), run), optional(rest) if run.accepting else rest)
-        written[state] = _Written(body, depth, size, is_last=not options)
-
-    names = {str(state): str(number) for number, state in enumerate(sorted(named))} | {"0": ROOT, ROOT: ROOT}
-
-    def rename(leaf: Expression) -> Expression:
-        return Reference(names[leaf.name]) if type(leaf) is Reference else leaf
-
-    if len(named) == len(automaton):
-        return {names[str(state)]: written[state].body for state in sorted(named)}
-    return {names[str(state)]: replace_leaves(written[state].body, rename) for state in sorted(named)}
+            inner_depth, inner_size = in_place.get(target, (0, 1))
+            depth, size = max(depth, inner_depth), size + inner_size
+        depth += len(run.exits) + run.accepting > 1
+        is_small = mentions[state] == 1 and depth < _DEEPEST_INLINED and size < _LONGEST_INLINED
+        if state not in named and (is_small or not run.exits):
+            in_place[state] = depth, size
+    return named
 
 
 def _repeated(item: Expression, run: _Run) -> Expression:
     if type(item) is Literal and run.minimum == run.maximum and run.minimum <= _LONGEST_SHARED_RUN:
         return Literal(item.text * run.minimum)
     return repeat(item, run.minimum, run.maximum)
-
-
-def _fits_in_place(written: _Written, mentions: int) -> bool:
-    if written.is_last:
-        return True
-    return mentions == 1 and written.depth < _DEEPEST_INLINED and written.size < _LONGEST_INLINED
 
 
 def _find_runs(automaton: Automaton) -> list[_Run]:

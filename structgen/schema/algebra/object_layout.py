@@ -113,6 +113,8 @@ class ObjectLayout:
         return self._members[None, fitted]
 
     def _split_unnamed(self, fitted: int) -> list[tuple[Key, Shape, int]]:
+        if not (self.shape.others or fitted):  # The usual case: the schema is silent about them.
+            return [] if self.narrow else [(Unnamed(STRING, self.named), ANY, 0)]
         owners = [self.shape.others]
         owners += [other.others if fitted >> index & 1 else () for index, other in enumerate(self._tested)]
         if any(rule.keys is ANY and rule.value is NOTHING for rule in owners[0]):
