@@ -64,9 +64,9 @@ def llama_cpp_python(task: Task, *, constrained: bool) -> Runner:
     return lambda texts: [answer(text) for text in texts]
 
 
-def structgen_runner(task: Task, *, batched: bool, calibrate: bool = True) -> Runner:
+def structgen_runner(task: Task, *, batched: bool, **extra: Any) -> Runner:
     model = structgen.load(task.model)
-    options = {"model": model, "examples": task.examples, "max_tokens": MAX_TOKENS, "calibrate": calibrate}
+    options = {"model": model, "examples": task.examples, "max_tokens": MAX_TOKENS, **extra}
     if batched:
         return lambda texts: list(structgen.generate_many(task.schema, texts, **options))
     return lambda texts: [structgen.complete(task.schema, text, **options) for text in texts]
@@ -77,6 +77,7 @@ RUNNERS: dict[str, Callable[[Task], Runner]] = {
     "structgen": partial(structgen_runner, batched=False),
     "structgen-batch": partial(structgen_runner, batched=True),
     "uncalibrated": partial(structgen_runner, batched=True, calibrate=False),
+    "any-order": partial(structgen_runner, batched=False, key_order="any"),
     "unconstrained": partial(llama_cpp_python, constrained=False),
 }
 
