@@ -6,9 +6,9 @@ a span ends at the first word where stopping looks best. So what happens at a va
 | Field | Chosen by |
 |---|---|
 | An enum or a boolean | `option_search` |
-| A verbatim string | `span_choice` |
+| A verbatim string | `spans.choice` |
 | A list with hints from a tuned folder | `hinted_lists` |
-| Adjacent lists of spans | `name_lists` |
+| Adjacent lists of spans | `spans.name_lists` |
 | A number, or a string with a format or pattern | Tokens, provisionally, until the model wants `free_text` |
 | Any other | Tokens, once null has lost |
 """
@@ -29,12 +29,12 @@ from structgen.generation.decode.options import NULL, upcoming_value
 from structgen.generation.decode.outline import Value
 from structgen.generation.policy.free_text import free_text, meant_values, spelt_values
 from structgen.generation.policy.hinted_lists import choose_items
-from structgen.generation.policy.name_lists import NameLists, adjacent_lists
 from structgen.generation.policy.option_search import choose_option
 from structgen.generation.policy.per_token import TokenPolicy
 from structgen.generation.policy.scorer import Scorer
 from structgen.generation.policy.site import Site
-from structgen.generation.policy.span_choice import choose_span
+from structgen.generation.policy.spans.choice import choose_span
+from structgen.generation.policy.spans.name_lists import NameLists, adjacent_lists
 from structgen.generation.request import Request
 
 _LOOK_AHEAD = 12

@@ -22,7 +22,7 @@ from structgen.generation.policy.lookahead import Lookahead
 from structgen.generation.policy.mentions import plain_words
 from structgen.generation.policy.scorer import TINY, Scorer
 from structgen.generation.policy.site import Site
-from structgen.generation.policy.span_search import Copier, Span, located
+from structgen.generation.policy.spans.search import Copier, Span, located
 from structgen.generation.policy.weights import CONFIDENT
 from structgen.generation.request import separators
 

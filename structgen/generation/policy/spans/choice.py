@@ -9,10 +9,10 @@ from structgen.generation.decode.needs import Steps
 from structgen.generation.decode.options import NULL
 from structgen.generation.grounding.spans import spans_of
 from structgen.generation.policy.lookahead import Lookahead
-from structgen.generation.policy.resemblance import Resemblance
 from structgen.generation.policy.scorer import TINY, Scorer, normalised
 from structgen.generation.policy.site import UNWANTED, Site
-from structgen.generation.policy.span_search import Copier, SpanSearch, located
+from structgen.generation.policy.spans.resemblance import Resemblance
+from structgen.generation.policy.spans.search import Copier, SpanSearch, located
 from structgen.generation.policy.weights import CONFIDENT
 
 _QUOTE = b'"'

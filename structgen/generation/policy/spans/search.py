@@ -16,8 +16,8 @@ from typing import NamedTuple
 from structgen.generation.decode.needs import Steps
 from structgen.generation.grounding.spans import Spans
 from structgen.generation.policy.lookahead import Lookahead, Path
-from structgen.generation.policy.resemblance import Resemblance
 from structgen.generation.policy.scorer import TINY
+from structgen.generation.policy.spans.resemblance import Resemblance
 from structgen.generation.policy.weights import CONFIDENT
 from structgen.matching import Cursor
 

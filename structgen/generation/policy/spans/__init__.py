@@ -1,0 +1,1 @@
+"""Which spans of the source to copy."""
