@@ -18,6 +18,7 @@ from structgen.generation.model import LanguageModel
 from structgen.generation.request import FREE_TEXT, Request
 from structgen.generation.result import Reply, Usage
 from structgen.grammar import Grammar
+from structgen.serve.failures import HUNG_UP, RequestError
 from structgen.serve.grammars import Grammars
 from structgen.serve.protocol import ChatRequest, Tool
 
@@ -98,7 +99,7 @@ class Completion:
         request = replace(request, options=replace(request.options, cross_check=False))
         self._check_size(request)
         reply = self._finish(request, is_live=is_live)
-        if is_shown and not self.abandoned.is_set():
+        if is_shown:
             self._send(reply.text)
         return reply
 
@@ -117,7 +118,7 @@ class Completion:
                     return result
                 if is_live and len(safe := text[: _possible_stop(text, stops)]) > len(self._sent):
                     self._send(safe)
-            return Reply("")
+            raise RequestError(HUNG_UP, "hung_up", "the client has left")
         finally:
             job.cancel()
 

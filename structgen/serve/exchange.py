@@ -43,8 +43,7 @@ class Service:
                 answer = completion.run()
         except Exception as error:
             return as_request_error(error)
-        if not completion.abandoned.is_set():
-            self.metrics.record(answer.reply.usage)
+        self.metrics.record(answer.reply.usage)
         return answer
 
 

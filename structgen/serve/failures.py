@@ -18,6 +18,9 @@ from structgen.errors import (
     ValidationError,
 )
 
+HUNG_UP = 499
+"""nginx's status for a client that left before its answer. It appears only in the metrics."""
+
 _TYPES = {401: "authentication_error", 429: "rate_limit_error"}
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 _LIBRARY_REMEDY = re.compile(r", or raise the limit with Limits\(.*?\)")

@@ -8,13 +8,11 @@ import hmac
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from structgen.serve.failures import RequestError
+from structgen.serve.failures import HUNG_UP, RequestError
 from structgen.serve.limits import ServerLimits
 from structgen.serve.metrics import Metrics
 
 _OPEN_PATHS = {"/health", "/docs", "/openapi.json"}
-_HUNG_UP = 499
-"""nginx's status for a client that left before its answer. It appears only in the metrics."""
 
 
 class Gate:
@@ -29,7 +27,7 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        status = _HUNG_UP
+        status = HUNG_UP
 
         async def note_status(message: Message) -> None:
             nonlocal status
