@@ -34,7 +34,7 @@ def test_all_but_local_models_work_without_llama_cpp():
         """
 import structgen, structgen.pipeline, structgen.testing
 from structgen.cli import main
-from tests.generation.mock_server import MockServer, pieces
+from tests.generation.servers.mock_server import MockServer, pieces
 
 grammar = structgen.compile({"type": "integer"})
 assert structgen.Matcher(grammar, structgen.Vocabulary([b"<end>", b"1"], [0])).accept(1)

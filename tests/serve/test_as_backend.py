@@ -4,7 +4,7 @@ import pytest
 
 import structgen
 from structgen import Grammar, Tools, complete
-from tests.generation.test_chat_api import Person
+from tests.generation.servers.test_chat_api import Person
 from tests.generation.test_tools import forecast
 from tests.serve.conftest import KEY
 

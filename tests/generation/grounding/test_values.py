@@ -11,8 +11,8 @@ from structgen import Grounded, OptionError, SchemaError, ValidationError
 from structgen.generation.grounding.narrowing import narrow
 from structgen.generation.result import Reply
 from structgen.testing import FakeModel
-from tests.generation.mock_server import MockServer, pieces
 from tests.generation.scripted import adversary, saying
+from tests.generation.servers.mock_server import MockServer, pieces
 
 
 class Receipt(BaseModel):

@@ -19,7 +19,7 @@ from structgen.sampling import (
     Softmax,
     Typical,
 )
-from tests.generation.programs import llama_server
+from tests.generation.servers.programs import llama_server
 
 KEY = "a-key-for-tests"
 LETTERS = Grammar.from_regex("[a-z]{4}")

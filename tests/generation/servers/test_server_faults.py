@@ -25,7 +25,7 @@ from structgen.sampling import (
     TopK,
     Typical,
 )
-from tests.generation.mock_server import PROPERTIES, MockServer, event, pieces, status
+from tests.generation.servers.mock_server import PROPERTIES, MockServer, event, pieces, status
 
 NUMBER = {"type": "integer"}
 NUMBERS = {"type": "array", "items": NUMBER}

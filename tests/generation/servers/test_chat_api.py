@@ -26,8 +26,8 @@ from structgen.errors import ImageError, ServerError
 from structgen.generation.backends import connection
 from structgen.pipeline import extract
 from structgen.sampling import Mirostat, RepetitionPenalty, Sampler, Softmax, Temperature, TopP
-from tests.generation.mock_server import MockServer, status
-from tests.generation.programs import free_port, llama_server, running
+from tests.generation.servers.mock_server import MockServer, status
+from tests.generation.servers.programs import free_port, llama_server, running
 from tests.generation.test_tools import ALL
 
 NUMBER = {"type": "integer"}
