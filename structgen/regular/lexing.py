@@ -19,8 +19,8 @@ from structgen.regular.alphabet import EVERY_CHARACTER
 from structgen.regular.automaton import Automaton, explore
 from structgen.regular.errors import ContextError, IrregularError, TooLargeError, too_large
 from structgen.regular.language import CACHE_SIZE, Language, from_automaton
-from structgen.regular.parser import parse
 from structgen.regular.patterns import bounded_depth, pattern, refers_back
+from structgen.regular.syntax.parser import parse
 from structgen.regular.threads import DONE, FREE, NO_OBLIGATIONS, Machine, Obligations, Threads, undecided
 
 

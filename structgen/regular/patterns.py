@@ -14,9 +14,9 @@ from structgen.regular.backtracking import Backtracker
 from structgen.regular.determinism import is_deterministic, without_empty_loops
 from structgen.regular.errors import InexactError, IrregularError, PatternError, TooLargeError
 from structgen.regular.language import ANY, CACHE_SIZE, NONE, Language, from_automaton, from_term
-from structgen.regular.parser import parse
+from structgen.regular.syntax.parser import parse
+from structgen.regular.syntax.unicode import Dialect
 from structgen.regular.threads import Machine
-from structgen.regular.unicode import Dialect
 
 _SMALL_AUTOMATON = 150
 _FEW_PARSES = 4

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "masks.hpp"
-#include "terminals.hpp"
+#include "tokens/terminals.hpp"
 
 namespace structgen {
 

@@ -99,8 +99,8 @@ void Masks::visit(const Visit& visit, bool may_borrow) {
             return take_difference(*trie, node, state, *loop);
         }
         rest &= vocabulary_.bytes_below(node);
-        for (const Run& run : rest.empty() ? std::span<const Run>() : shortcuts_.runs(state)) {
-            if (!(rest & run.first.characters).empty()) take_run(node, state, run);
+        for (const Run& run : shortcuts_.runs(state, rest)) {
+            take_run(node, state, run);
             rest -= run.first.characters;
         }
     }

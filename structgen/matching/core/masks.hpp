@@ -8,7 +8,7 @@
 #pragma once
 
 #include "shortcuts.hpp"
-#include "slice.hpp"
+#include "tokens/slice.hpp"
 
 namespace structgen {
 

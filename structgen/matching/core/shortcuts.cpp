@@ -5,13 +5,16 @@ namespace structgen {
 namespace {
 // A single character of a smaller class than this is quicker to walk than to slice.
 constexpr int kWideClass = 100;
-constexpr int kMostRuns = 3;
+constexpr size_t kMostRuns = 3;
 }  // namespace
 
 uint32_t Shortcuts::entry(State state) {
     if (state >= index_.size()) index_.resize(2 * size_t{state} + 1);
     if (!index_[state]) {
-        entries_.push_back({heaviest_group(state, kAscii | kLeads)});
+        const std::span<const Group> found = groups(state, kAscii | kLeads);
+        const size_t first = starts_.size();
+        for (const Group& group : found.first(std::min(found.size(), kMostRuns))) starts_.push_back({group});
+        entries_.push_back({first, starts_.size()});
         index_[state] = static_cast<uint32_t>(entries_.size() - 1);
     }
     return index_[state];
@@ -20,27 +23,24 @@ uint32_t Shortcuts::entry(State state) {
 std::optional<Loop> Shortcuts::loop(State state) {
     if (!automaton_.expects_class(state)) return std::nullopt;
     Entry& known = entries_[entry(state)];
-    if (!known.has_sought_loop && known.group) known.loop = find_loop(state, *known.group);
-    known.has_sought_loop = true;
+    if (!known.is_loop_sought && known.first_start < known.end_start)
+        known.loop = find_loop(state, starts_[known.first_start].group);
+    known.is_loop_sought = true;
     return known.loop;
 }
 
-std::span<const Run> Shortcuts::runs(State state) {
-    if (!automaton_.expects_class(state)) return {};
-    const uint32_t index = entry(state);
-    if (!entries_[index].has_sought_runs) {
-        const size_t first_run = runs_.size();
-        ByteSet untried = kAscii | kLeads;
-        std::optional<Group> group = entries_[index].group;
-        for (int tried = 0; group && tried < kMostRuns; ++tried) {
-            if (const std::optional<Run> run = find_run(state, *group)) runs_.push_back(*run);
-            untried -= group->characters;
-            group = heaviest_group(state, untried);
-        }
-        Entry& known = entries_[index];
-        known.first_run = first_run, known.end_run = runs_.size(), known.has_sought_runs = true;
+std::span<const Run> Shortcuts::runs(State state, const ByteSet& bytes) {
+    if (bytes.empty() || !automaton_.expects_class(state)) return {};
+    const Entry& known = entries_[entry(state)];
+    runs_.clear();
+    for (size_t index = known.first_start; index < known.end_start; ++index) {
+        Start& start = starts_[index];
+        if ((start.group.characters & bytes).empty()) continue;
+        if (!start.is_sought) start.run = find_run(state, start.group);
+        start.is_sought = true;
+        if (start.run) runs_.push_back(*start.run);
     }
-    return {runs_.data() + entries_[index].first_run, runs_.data() + entries_[index].end_run};
+    return runs_;
 }
 
 std::optional<Loop> Shortcuts::find_loop(State state, const Group& group) {
@@ -55,23 +55,26 @@ std::optional<Loop> Shortcuts::find_loop(State state, const Group& group) {
     return std::nullopt;
 }
 
-std::optional<Group> Shortcuts::heaviest_group(State state, const ByteSet& within) const {
-    if (!automaton_.expects_class(state)) return std::nullopt;
+std::span<const Group> Shortcuts::groups(State state, const ByteSet& within) {
+    if (!automaton_.expects_class(state)) return {};
     ByteSet untried;
-    for (const Item& item : automaton_.items(state)) {
-        const ByteSet bytes = automaton_.bytes_for(item);
-        if (automaton_.program().at(item.address).op != Op::kLiteral) untried |= bytes;
-    }
-    std::optional<Group> best;
+    for (const Item& item : automaton_.items(state))
+        if (automaton_.program().at(item.address).op != Op::kLiteral) untried |= automaton_.bytes_for(item);
+    groups_.clear();
     for (untried &= within & kAscii; !untried.empty();) {
         automaton_.budget().charge(automaton_.items(state).size() / 8);
         const Group group{automaton_.alike(state, untried.lowest()) & within, untried.lowest()};
         untried -= group.characters;
-        if (group.characters.lowest() == group.characters.highest()) continue;
-        if (!best || vocabulary_.weight(group.characters) > vocabulary_.weight(best->characters))
-            best = group;
+        if (group.characters.lowest() != group.characters.highest()) groups_.push_back(group);
     }
-    return best;
+    std::ranges::sort(groups_, std::greater(),
+                      [&](const Group& group) { return vocabulary_.weight(group.characters); });
+    return groups_;
+}
+
+std::optional<Group> Shortcuts::heaviest_group(State state, const ByteSet& within) {
+    const std::span<const Group> found = groups(state, within);
+    return found.empty() ? std::nullopt : std::optional(found[0]);
 }
 
 const CharClass* Shortcuts::free_class(State state, uint8_t example) const {
@@ -122,8 +125,8 @@ std::optional<Run> Shortcuts::find_run(State start, const Group& first) {
     std::optional<Group> rest = heaviest_group(state, first.characters);
     if (rest)
         rest->characters = automaton_.alike(state, rest->example);
-    else if (automaton_.expects_class(state))
-        rest = entries_[entry(state)].group;
+    else
+        rest = heaviest_group(state, kAscii | kLeads);
     Run run{first, rest.value_or(Group{}), 1, automaton_.alive(state)};
     ByteSet& characters = run.rest.characters;
     for (; run.length < vocabulary_.longest(); ++run.length) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "automaton.hpp"
-#include "vocabulary.hpp"
+#include "tokens/vocabulary.hpp"
 
 namespace structgen {
 
@@ -34,24 +34,33 @@ public:
         : automaton_(automaton), vocabulary_(vocabulary) {}
 
     std::optional<Loop> loop(State state);
-    // No two start with the same character. Valid until the next call.
-    std::span<const Run> runs(State state);
+    // The runs that can start with one of `bytes`. No two start alike. Valid until the next call.
+    std::span<const Run> runs(State state, const ByteSet& bytes);
 
-    size_t bytes() const { return bytes_of(index_) + bytes_of(entries_) + bytes_of(runs_); }
+    size_t bytes() const { return bytes_of(index_) + bytes_of(entries_) + bytes_of(starts_); }
 
 private:
+    // A group that a run may start with. Looking for the run makes states, so that waits until it is needed.
+    struct Start {
+        Group group;
+        bool is_sought = false;
+        std::optional<Run> run{};
+    };
+
+    // A state's starts, the heaviest first.
     struct Entry {
-        std::optional<Group> group{};
+        size_t first_start = 0, end_start = 0;
+        bool is_loop_sought = false;
         std::optional<Loop> loop{};
-        size_t first_run = 0, end_run = 0;
-        bool has_sought_runs = false, has_sought_loop = false;
     };
 
     // The address of a class, and the link to the counter that repeats it.
     using Round = std::pair<Address, Link>;
 
     uint32_t entry(State state);
-    std::optional<Group> heaviest_group(State state, const ByteSet& within) const;
+    // Those of two characters or more, the heaviest first. Valid until the next call.
+    std::span<const Group> groups(State state, const ByteSet& within);
+    std::optional<Group> heaviest_group(State state, const ByteSet& within);
     const CharClass* free_class(State state, uint8_t example) const;
     std::optional<Loop> find_loop(State state, const Group& group);
     std::optional<Run> find_run(State state, const Group& first);
@@ -62,6 +71,9 @@ private:
     const Vocabulary& vocabulary_;
     std::vector<uint32_t> index_;
     std::vector<Entry> entries_{1};
+    std::vector<Start> starts_;
+
+    std::vector<Group> groups_;
     std::vector<Run> runs_;
     std::vector<Round> before_, after_;
 };

@@ -1,6 +1,6 @@
 #include "slice.hpp"
 
-#include "tables.hpp"
+#include "../tables.hpp"
 
 namespace structgen {
 

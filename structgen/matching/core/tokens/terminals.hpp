@@ -2,7 +2,7 @@
 // As in llama.cpp, a token that any terminal names never matches as text.
 #pragma once
 
-#include "program.hpp"
+#include "../program.hpp"
 #include "vocabulary.hpp"
 
 namespace structgen {

@@ -14,9 +14,9 @@ import unicodedata
 from structgen.gbnf.nodes import MAX_CODE_POINT, Ranges, complement_ranges, normalise_ranges
 from structgen.gbnf.renderer import render_class
 from structgen.limits import Limits
-from structgen.regular import unicode
 from structgen.regular.errors import PatternError, PosixClassError, too_large
-from structgen.regular.unicode import Dialect
+from structgen.regular.syntax import unicode
+from structgen.regular.syntax.unicode import Dialect
 
 _CONTROLS = {"t": 9, "n": 10, "v": 11, "f": 12, "r": 13}
 _HEXADECIMAL = {

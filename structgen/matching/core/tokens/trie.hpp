@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "byte_set.hpp"
+#include "../byte_set.hpp"
 
 namespace structgen {
 

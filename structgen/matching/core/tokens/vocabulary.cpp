@@ -1,7 +1,7 @@
 #include "vocabulary.hpp"
 
-#include "characters.hpp"
-#include "errors.hpp"
+#include "../characters.hpp"
+#include "../errors.hpp"
 #include "slice.hpp"
 
 namespace structgen {

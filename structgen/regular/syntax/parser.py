@@ -23,12 +23,13 @@ from structgen.gbnf.nodes import (
     sequence,
 )
 from structgen.limits import Limits
-from structgen.regular import terms, unicode
+from structgen.regular import terms
 from structgen.regular.determinism import factored
 from structgen.regular.errors import IrregularError, too_large
-from structgen.regular.scanner import Scanner
+from structgen.regular.syntax import unicode
+from structgen.regular.syntax.scanner import Scanner
+from structgen.regular.syntax.unicode import Dialect
 from structgen.regular.terms import characters, look
-from structgen.regular.unicode import Dialect
 
 _QUANTIFIERS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _COUNTS = {

@@ -1,6 +1,6 @@
 #include "terminals.hpp"
 
-#include "errors.hpp"
+#include "../errors.hpp"
 
 namespace structgen {
 

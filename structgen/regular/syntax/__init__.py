@@ -1,0 +1,1 @@
+"""The text of a pattern, in each dialect, to a term."""
