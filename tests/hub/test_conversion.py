@@ -41,7 +41,7 @@ def varied_texts():
 
 
 def assert_same_ids(model, tokenizer_path, texts):
-    reference = Tokenizer.from_file(tokenizer_path).compile()
+    reference = Tokenizer.from_file(str(tokenizer_path))
     for text in texts:
         assert (
             model.tokenize(text, parse_special=True) == reference.encode(text, add_special_tokens=False).ids

@@ -45,7 +45,8 @@ def test_an_instance_depends_on_the_seeds_and_the_prompt_alone():
 def test_verbatim_values_are_spans_of_the_source(source):
     for seed in range(10):
         result = complete(Person, "Who?", source=source, model=FakeModel(seed=seed))
-        assert source[slice(*result.fields["/name"].span)] == result.value.name
+        span = source[slice(*result.fields["/name"].span)]
+        assert result.value.name in (span, span.replace("\n", " "))  # As a real model, it may undo a wrap.
         assert all(0 <= field.confidence <= 1 for field in result.fields.values())
 
 
