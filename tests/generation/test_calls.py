@@ -178,7 +178,7 @@ class Stop(Trip):
     by: Literal["train", "plane"] | None
 
 
-def test_leanings_are_measured_once_and_again_for_other_instructions(model):
+def test_priors_are_measured_once_and_again_for_other_instructions(model):
     def decodes(system):
         before = model.context.version
         calls = structgen.complete(Stop, about("Oslo"), model=model, system=system).usage.decode_calls

@@ -49,8 +49,11 @@ class Attempt(ABC):
     """One answer under way. Any thread may call `advance` until there is an outcome."""
 
     outcome: Reply | StructgenError | None = None
-    priors: Priors = {}  # noqa: RUF012
-    """What a plan that measures priors has found."""
+
+    @property
+    def priors(self) -> Priors:
+        """What a plan that measures priors has found."""
+        return {}
 
     @property
     def text(self) -> str:

@@ -29,6 +29,17 @@ def test_a_large_enum_is_searched_and_not_evaluated_in_full(llama_model):
     assert sum(len(need.lengths) for need in model.needs) < 50
 
 
+def test_an_option_that_the_model_gives_to_any_text_is_discounted(llama_model):
+    def script(text, prompt):
+        red = 0.98 if "N/A" in prompt else 0.55
+        return logits_towards(llama_model, text, [('"red"', red), ('"blue"', 1 - red)])
+
+    model = Scripted(llama_model, script)
+    model.backend.state = tuple  # Only a backend that has a state measures priors.
+    assert structgen.generate(Literal["red", "blue"], "The sky.", model=model) == "blue"
+    assert structgen.generate(Literal["red", "blue"], "The sky.", model=model, calibrate=False) == "red"
+
+
 @pytest.mark.parametrize(
     ("options", "text", "expected"),
     [

@@ -21,6 +21,7 @@ from structgen.generation.decode.loop import Decoder
 from structgen.generation.decode.needs import Item, Need, Steps
 from structgen.generation.policy.per_token import TokenPolicy
 from structgen.generation.policy.scorer import Scorer
+from structgen.generation.policy.weights import Priors
 from structgen.generation.policy.whole_value import WholeValuePolicy
 from structgen.generation.prompt.chat import Chat
 from structgen.generation.prompt.tools import tools_of
@@ -44,6 +45,10 @@ class LocalAttempt(Attempt):
     @property
     def text(self) -> str:
         return self._writer.text
+
+    @property
+    def priors(self) -> Priors:
+        return self._writer.priors
 
     @property
     def usage(self) -> Usage:
@@ -76,6 +81,7 @@ class _Writer:
         self._plan, self._request, self._chat, self._model = plan, plan.request, chat, chat.model
         self._n_ctx, self._meter, self._is_embedded = n_ctx, meter, is_embedded
         self.usage = Usage()
+        self.priors: Priors = {}
         self._decoder: Decoder | None = None
         self._calls = CallWriter(plan, chat, n_ctx, self._arguments) if tools_of(plan.request) else None
         self._reasoning: str | None = None
