@@ -96,6 +96,19 @@ def test_a_span_like_those_of_the_examples_wins(llama_model, examples, source, s
     assert structgen.generate(Verbatim, source, model=model, examples=examples) == expected
 
 
+def test_the_examples_vouch_for_a_span_that_the_model_would_write_otherwise(llama_model):
+    model = saying(llama_model, ('"2018-05-05"', 0.999), ('"5 May 2018"', 0.001))
+    examples = [
+        ("Table 4 on 1.2.2021 at noon", "1.2.2021"),
+        ("Paid on 31 Jan 2020 at the bar", "31 Jan 2020"),
+    ]
+    alone, vouched = (
+        structgen.complete(Verbatim, "Seen on 5 May 2018 at home", model=model, examples=given).fields[""]
+        for given in ([], examples)
+    )
+    assert alone.confidence < 0.05 < 0.9 < vouched.confidence
+
+
 def test_a_long_span_takes_few_requests(llama_model):
     quote = " ".join(f"word{chr(97 + number % 26)}" for number in range(60))
     model = saying(llama_model, f'"Start {quote}"')

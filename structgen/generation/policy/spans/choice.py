@@ -61,12 +61,14 @@ def choose_span(site: Site, scorer: Scorer) -> Steps[list[Step]]:
 
     raw = {span.value: probability for span, (probability, _) in found.items()}
     scores = masses = {text: probability * hints.get(text, 1.0) for text, probability in raw.items()}
+    gains = {span.value: gain for span, (_, gain) in sorted(found.items(), key=lambda item: item[1][1])}
     if max(raw.values()) < CONFIDENT:
-        gains = {span.value: gain for span, (_, gain) in sorted(found.items(), key=lambda item: item[1][1])}
         scores = {text: mass * math.exp(gains[text] - max(gains.values())) for text, mass in masses.items()}
     if (share := null_share(sum(masses.values()))) > 0.5:
         return as_null(share)
     ranked = sorted(normalised(scores).items(), key=lambda item: item[1], reverse=True)[:_RIVALS]
     shares = {text: (1 - share) * part for text, part in ranked} | ({NULL: share} if NULL in leads else {})
-    support = min(1.0, sum(raw.values()) / max(quote, TINY) / UNWANTED)
+    # A model may want `2018-05-16` for `16 MAY 2018`. The examples can vouch for a span that it does not.
+    vouched = sum(probability * math.exp(max(0.0, gains[text])) for text, probability in raw.items())
+    support = min(1.0, vouched / max(quote, TINY) / UNWANTED)
     return site.steps(ranked[0][0], Verdict(site.start, shares, raw | {NULL: null}, support))

@@ -80,8 +80,9 @@ class Resemblance:
             feature: power * math.log1p(hits * size / (counts[feature] + words.counts[feature]))
             for feature, hits in field.hits.items()
         }
-        self.starts = [sum(gains.get(feature, 0.0) for feature in each) for each in words.starts]
-        self.ends = [sum(gains.get(feature, 0.0) for feature in each) for each in words.ends]
+        unseen = -power * math.log1p(len(logarithms))
+        self.starts = [sum(unseen + gains.get(feature, 0.0) for feature in each) for each in words.starts]
+        self.ends = [sum(unseen + gains.get(feature, 0.0) for feature in each) for each in words.ends]
         self._mean = fmean(logarithms)
         self._variance = (pvariance(logarithms) * len(logarithms) + _LENGTH_VARIANCE) / (len(logarithms) + 1)
 
