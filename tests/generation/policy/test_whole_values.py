@@ -116,6 +116,18 @@ def test_a_long_span_takes_few_requests(llama_model):
     assert len(model.needs) < 12
 
 
+def test_an_unlikely_start_is_not_followed_to_the_end_of_a_long_value(llama_model):
+    street = " ".join(f"lane{chr(97 + number)}" for number in range(20))
+    texts = [(f'"Elm {street}"', 0.45), ('"Oak tree"', 0.3), ('"Ash tree"', 0.25)]
+    examples = [(f"{name} {street} phone", f"{name} {street}") for name in ("Oak", "Ash", "Elm")]
+    model = saying(llama_model, *texts)
+    value = structgen.generate(
+        Verbatim, f"Oak and Ash and Elm {street} phone", model=model, examples=examples
+    )
+    assert value == f"Elm {street}"
+    assert sum(len(need.lengths) for need in model.needs) < 2 * len(llama_model.spell(street))
+
+
 def test_many_mentions_of_a_first_word_are_evaluated_once(llama_model):
     source = " ".join(f"The tenant of flat {number} pays rent." for number in range(100, 200))
     model = saying(llama_model, '"The tenant of flat 183"')

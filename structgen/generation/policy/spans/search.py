@@ -28,6 +28,8 @@ _ROUNDS = 4
 _ROUND_TOKENS = 16
 _MARGIN = 1.0
 """A run is followed while its score can come this close to the best one, as logarithms."""
+_LONG = 3
+"""After so many words, whether the model stops at a word hardly depends on where it started."""
 
 
 class Span(NamedTuple):
@@ -59,8 +61,13 @@ class Copier:
         }
 
     def bound(self, text: bytes) -> float:
-        """The highest probability that a span which starts with `text` can have."""
-        return self.ahead.estimate(self.lead + text, after=len(self.lead)).bound
+        """The highest probability that a span which starts with `text` can have.
+
+        Where the words before the last were evaluated, their other tokenisations never will be.
+        """
+        head = text.rpartition(b" ")[0]
+        settled = len(head) if head and self.ahead.reaches(self.lead + head) else 0
+        return self.ahead.estimate(self.lead + text, after=len(self.lead) + settled).bound
 
     def probability(self, span: Span) -> float:
         is_allowed = self.spans.words[span.last].may_end and self._fits(span.text + b'"')
@@ -97,6 +104,8 @@ class SpanSearch:
         self._found: dict[Span, tuple[float, float]] = {}
         self._frontier: dict[Span, int] = {}
         """The spans that have yet to be evaluated, each with the last word of the run to try."""
+        self._stops: dict[int, float] = {}
+        """By word, the logarithm of the probability that a long run which has come so far ends there."""
 
     def run(
         self, starts: dict[Span, float], hinted: Iterable[Span]
@@ -131,7 +140,8 @@ class SpanSearch:
     def _pick(self, spans: list[Span], runs: list[list[Span]], tokens: int) -> set[Path]:
         """Add to `runs` the best of the frontier, and others up to so many tokens. Gives what they need."""
         copier, bound = self._copier, cache(self._copier.bound)
-        promises = {s: _log(bound(s.text)) + self._gain(s.first, self._frontier[s]) for s in spans}
+        self._add(span for span in spans if self._frontier[span] in self._stops)
+        promises = {s: _log(bound(s.text)) + self._hope(s.first, self._frontier[s]) for s in spans}
         best = max(
             (_log(probability) + gain for probability, gain in self._found.values()), default=-math.inf
         )
@@ -141,7 +151,10 @@ class SpanSearch:
         paths = {path for run in runs for path in copier.missing(run[-1])}
         for span in ranked:
             if span == sure or (promises[span] >= floor and (span == ranked[0] or len(paths) < tokens)):
-                runs.append(copier.run(span, self._frontier.pop(span)))
+                last = self._frontier.pop(span)
+                if span.first == span.last and bound(span.text) < 0.5:  # Most such starts die in a few words.
+                    last = min(last, span.first + _LONG)
+                runs.append(copier.run(span, last))
                 paths |= copier.missing(runs[-1][-1])
         return paths
 
@@ -159,15 +172,22 @@ class SpanSearch:
         for span in run:
             if found := self._copier.probability(span):
                 self._found[span] = found, self._gain(span.first, span.last)
+                if span.last - span.first >= _LONG:
+                    stop = _log(found) - _log(self._copier.bound(span.text))
+                    self._stops[span.last] = max(stop, self._stops.get(span.last, stop))
         self._add(self._copier.longer(run[-1]))
 
     def _add(self, spans: Iterable[Span]) -> None:
-        """A run goes to the end that most resembles the examples, or with none doubles the span."""
+        """A run goes to the end with the most hope, or with none doubles the span."""
         longest = self._resemblance.longest
         for span in spans:
             ends = _within(self._copier.spans, span, 2 * longest)
             guess = min(span.last + max(2, span.last - span.first), len(self._words) - 1)
-            self._frontier[span] = max(ends, key=partial(self._gain, span.first)) if longest else guess
+            self._frontier[span] = max(ends, key=partial(self._hope, span.first)) if longest else guess
+
+    def _hope(self, first: int, last: int) -> float:
+        """So the words that one run has been through are not read again from each of them as a start."""
+        return self._gain(first, last) + (self._stops.get(last, 0.0) if last - first >= _LONG else 0.0)
 
     def _gain(self, first: int, last: int) -> float:
         resemblance, length = self._resemblance, self._words[last].end - self._words[first].start
