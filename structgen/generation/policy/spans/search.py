@@ -178,7 +178,7 @@ class SpanSearch:
         self._add(self._copier.longer(run[-1]))
 
     def _add(self, spans: Iterable[Span]) -> None:
-        """A run goes to the end with the most hope, or with none doubles the span."""
+        """A run goes to the end with the most hope, or without examples doubles the span."""
         longest = self._resemblance.longest
         for span in spans:
             ends = _within(self._copier.spans, span, 2 * longest)
