@@ -1,8 +1,7 @@
 """The model's priors: the probability that it gives each option when the user's text is only "N/A".
 
 They are measured once for a target and its instructions, by an attempt whose answer is never validated.
-A user's examples bias the model as the user's data does, so with those they are measured only for an enum
-that has more options than there are examples. Examples that differ for each source would need a pass each.
+A user's examples bias the model as the user's data does, so with those no priors are measured.
 """
 
 from __future__ import annotations
@@ -11,8 +10,6 @@ import threading
 from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import replace
-from functools import lru_cache
-from itertools import islice
 
 from structgen.compiler import CompiledGrammar
 from structgen.errors import ModelError, StructgenError
@@ -25,7 +22,6 @@ from structgen.generation.request import Options
 _NO_TEXT = "N/A"
 _KEPT = 64
 _BUDGET = 256
-_MOST_FIELDS = 1000
 
 
 class PriorCache:
@@ -44,20 +40,10 @@ class PriorCache:
         if tools_of(request) or not (has_choices and options.calibrate and options.sampler.is_greedy):
             return None
         state = self._backend.state()
-        if state is None or not plan.weights.prior or request.images or options.think or request.retrieved:
-            return None
-        if options.examples and len(options.examples) >= _most_options(request.grammar):
+        if state is None or not plan.weights.prior or options.examples or request.images or options.think:
             return None
         system = tuple(message for message in request.messages if message.role == "system")
-        key = (
-            request.grammar,
-            system,
-            options.system,
-            options.examples,
-            options.text_first,
-            plan.weights,
-            state,
-        )
+        key = request.grammar, system, options.system, options.text_first, plan.weights, state
         with self._lock:
             attempt = self._attempts.pop(key, None)
             if attempt is None or isinstance(attempt.outcome, ModelError):
@@ -65,12 +51,7 @@ class PriorCache:
                     request,
                     messages=(*system, Message("user", _NO_TEXT)),
                     source=_NO_TEXT,
-                    options=Options(
-                        system=options.system,
-                        examples=options.examples,
-                        text_first=options.text_first,
-                        max_tokens=_BUDGET,
-                    ),
+                    options=Options(system=options.system, text_first=options.text_first, max_tokens=_BUDGET),
                 )
                 try:
                     attempt = self._backend.attempt(replace(full_plan(blank, plan.weights), priors=None))
@@ -80,8 +61,3 @@ class PriorCache:
             if len(self._attempts) > _KEPT:
                 self._attempts.popitem(last=False)
             return attempt
-
-
-@lru_cache(maxsize=_KEPT)
-def _most_options(grammar: CompiledGrammar) -> int:
-    return max(len(field.options) for field in islice(grammar.fields.walk(), _MOST_FIELDS))
