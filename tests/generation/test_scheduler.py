@@ -148,5 +148,11 @@ def test_another_context_takes_the_stem_from_disk(weights, tmp_path, monkeypatch
     bench.run([[last(text(0, 100) + text(3, 5))]])  # What was saved of a window does not reach back so far.
 
 
+def test_the_call_that_reads_a_long_prompt_takes_its_branches_too(weights):
+    sizes = Bench(weights).run([options(text(0, 100), [5, 6], [7])])
+    assert sum(sizes) == 103
+    assert len(sizes) == 1 or weights.is_recurrent
+
+
 def test_a_long_prompt_leaves_no_short_remainder(weights):
     assert min(Bench(weights).run([[last(text(0, 540))]])[:2]) > 64

@@ -14,7 +14,7 @@ from structgen.generation.decode.needs import Item, common_length
 from structgen.llama import Batch, Context, Projector
 
 _LONG_RUN = 64
-"""So many tokens fill a tile of flash attention, which is fastest on the cells of a single sequence."""
+"""So many tokens fill a tile of flash attention, which is fastest on the cells of a single task."""
 _CHECKPOINT_GAP = 16
 """An extra decode call is spent on a checkpoint only if that saves so many tokens."""
 
@@ -41,12 +41,13 @@ class DecodeCall:
         self._spared = {task.head for task in tasks if task.head}
         self._served: dict[Task, None] = {}
         waiting = [task for task in tasks if task.pending]
-        if (reader := next(filter(self._is_reading, waiting), None)) is not None:
-            self._add(reader, reader.pending[0], is_long=True)
+        reader = next(filter(self._is_reading, waiting), None)
+        if reader and (not slots.can_couple or self._has_image(reader.pending[0])):
+            self._add(reader, reader.pending[0], is_alone=True)
         else:
-            for task in waiting:
+            for task in [reader] if reader else waiting:
                 for branch in task.pending[: 1 if is_narrow else None]:
-                    self._add(task, branch, is_long=False)
+                    self._add(task, branch, is_alone=False)
         if is_narrow:
             slots.keep_only(self._spared)
 
@@ -97,17 +98,22 @@ class DecodeCall:
     def _is_reading(self, task: Task) -> bool:
         """Whether its next tokens are a long run or hold an image, and so get a call to themselves."""
         branch = task.pending[0]
-        start = branch.node.depth
-        if not branch.node.sequences or start >= branch.wanted:  # It does not simply go on.
-            start = self._start(branch)[1].depth
-        if branch.wanted - start > _LONG_RUN:
-            return True
-        return not all(isinstance(item, int) for item in branch.items[start : branch.wanted])
+        return branch.wanted - self._depth(branch) > _LONG_RUN or self._has_image(branch)
 
-    def _add(self, task: Task, branch: Branch, *, is_long: bool) -> None:
+    def _has_image(self, branch: Branch) -> bool:
+        return not all(isinstance(item, int) for item in branch.items[self._depth(branch) : branch.wanted])
+
+    def _depth(self, branch: Branch) -> int:
+        """Where its evaluation starts."""
+        if branch.node.sequences and branch.node.depth < branch.wanted:
+            return branch.node.depth
+        return self._start(branch)[1].depth
+
+    def _add(self, task: Task, branch: Branch, *, is_alone: bool) -> None:
+        """A branch that is alone has the call to itself."""
         found, base, source = self._start(branch)
-        anchor = self._next_anchor(task, branch, base, found, is_long=is_long)
-        run = self._run(task, branch, base.depth, anchor, is_long=is_long)
+        anchor = self._next_anchor(task, branch, base, found, is_alone=is_alone)
+        run = self._run(task, branch, base.depth, anchor, is_alone=is_alone)
         path: list[_Entry] = []
         parent: Node | _Entry = base
         while len(path) < len(run) and (entry := self._entries.get((parent, run[len(path)]))):
@@ -115,7 +121,7 @@ class DecodeCall:
         fresh = run[len(path) : len(path) + self._capacity - len(self._entries)]
         if fresh and (not path or self._slots.can_couple):
             source = path[0].slots[0] if path and base.depth else source
-            if (slot := self._slot(task, source, base, is_long=is_long)) is None:
+            if (slot := self._slot(task, source, base, is_alone=is_alone)) is None:
                 return
             for entry in path:
                 entry.slots.append(slot)
@@ -137,37 +143,37 @@ class DecodeCall:
         self._served[task] = None
 
     def _next_anchor(
-        self, task: Task, branch: Branch, base: Node, found: Node, *, is_long: bool
+        self, task: Task, branch: Branch, base: Node, found: Node, *, is_alone: bool
     ) -> int | None:
         """Where a state is worth keeping: at the stem's end, and on a recurrent model also where prompts
         have parted and just before the answer."""
         if task.stem > base.depth:
             return task.stem
-        if self._slots.can_cut or not is_long:
+        if self._slots.can_cut or not is_alone:
             return None
         depths = (found.depth, branch.wanted - _CHECKPOINT_GAP)
         return min((depth for depth in depths if depth >= base.depth + _CHECKPOINT_GAP), default=None)
 
     def _run(
-        self, task: Task, branch: Branch, start: int, anchor: int | None, *, is_long: bool
+        self, task: Task, branch: Branch, start: int, anchor: int | None, *, is_alone: bool
     ) -> list[Item]:
         """The items of a branch that one call can take: an image, or tokens up to the next stop."""
         goal = anchor or branch.lengths[-1]
         end = min(goal, start + self._capacity)
         if end < goal and self._capacity > 4 * _LONG_RUN:  # What is left over should fill a tile too.
             end = min(end, goal - _LONG_RUN - 1)
-        if is_long and len(task.pending) > 1:  # The other branches join the next call.
+        if is_alone and len(task.pending) > 1:  # The other branches join the next call.
             end = min(end, max(start + 1, min(other.wanted for other in task.pending) - 1))
         run = branch.items[start:end]
         images = (index for index, item in enumerate(run) if not isinstance(item, int))
-        del run[max(is_long, next(images, len(run))) :]
+        del run[max(is_alone, next(images, len(run))) :]
         if not self._slots.can_couple:  # It stops where another branch parts from it, and they fork there.
             for other in task.pending:
                 if other is not branch and other.lengths[-1] > start:
                     del run[common_length(run, other.items[start:end]) or len(run) :]
         return run
 
-    def _slot(self, task: Task, source: Slot | None, base: Node, *, is_long: bool) -> Slot | None:
+    def _slot(self, task: Task, source: Slot | None, base: Node, *, is_alone: bool) -> Slot | None:
         """A slot that ends at `base`, for this task to go on in."""
         is_first = task.head not in self._ends
         if is_first:
@@ -178,7 +184,7 @@ class DecodeCall:
             or source.node is not base
             or source in self._spared
             or source.owner not in (task, None)
-            or not (self._slots.can_cut or (is_long and not source.is_anchor))
+            or not (self._slots.can_cut or (is_alone and not source.is_anchor))
         ):
             slot = self._slots.fork(source, base, self._spared, spare_anchors=bool(self._ends))
         if slot is not None:
