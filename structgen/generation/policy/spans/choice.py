@@ -56,7 +56,8 @@ def choose_span(site: Site, scorer: Scorer) -> Steps[list[Step]]:
         return as_null(share)
     resemblance = Resemblance(site.grammar, site.options.examples, site.pattern, spans, weights.resemblance)
     hinted = located(spans, (text for text, factor in hints.items() if factor > 1))
-    if not (found := (yield from SpanSearch(copier, resemblance).run(starts, hinted))):
+    search = SpanSearch(copier, resemblance)
+    if not (found := (yield from search.run(starts, hinted, lambda mass: null_share(mass * hope) > 0.5))):
         return []
 
     raw = {span.value: probability for span, (probability, _) in found.items()}

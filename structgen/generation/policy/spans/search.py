@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import count
 from typing import NamedTuple
@@ -23,7 +23,7 @@ from structgen.matching import Cursor
 
 _STARTS = 24
 """So many different first words are tried, at each of their mentions."""
-_ROUNDS = 4
+_ROUNDS = 2
 """After these no new start is tried, and only the best run goes on."""
 _ROUND_TOKENS = 16
 _MARGIN = 1.0
@@ -108,11 +108,12 @@ class SpanSearch:
         """By word, the logarithm of the probability that a long run which has come so far ends there."""
 
     def run(
-        self, starts: dict[Span, float], hinted: Iterable[Span]
+        self, starts: dict[Span, float], hinted: Iterable[Span], is_lost: Callable[[float], bool]
     ) -> Steps[dict[Span, tuple[float, float]]]:
         """The spans that were compared, each with its probability and the logarithm of its resemblance.
 
-        There are none if the model would copy more than there is room for.
+        There are none if the model would copy more than there is room for. The search ends early once
+        `is_lost` holds for the probability that the spans can still reach.
         """
         copier, begun = self._copier, set()
         scores = {span: _log(starts[span]) + self._resemblance.starts[span.first] for span in starts}
@@ -135,7 +136,15 @@ class SpanSearch:
                 self._note(run)
             begun |= self._advance()
             runs = []
+            if self._found and is_lost(self._reachable()):
+                break
         return self._found
+
+    def _reachable(self) -> float:
+        """The probability of the spans that were found, and the most that one more can have."""
+        found = {span.text: probability for span, (probability, _) in self._found.items()}
+        texts = {span.text for span in self._frontier}
+        return sum(found.values()) + max(map(self._copier.bound, texts), default=0.0)
 
     def _pick(self, spans: list[Span], runs: list[list[Span]], tokens: int) -> set[Path]:
         """Add to `runs` the best of the frontier, and others up to so many tokens. Gives what they need."""
