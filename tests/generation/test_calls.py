@@ -75,6 +75,17 @@ def test_a_copy_of_the_source_is_guessed_ahead_and_a_wrong_guess_changes_nothing
     assert len(model.needs) < result.usage.completion_tokens / 2
 
 
+def test_nulls_that_the_examples_make_likely_are_drafted_together(model):
+    empty = dict.fromkeys("abcd")
+    fields = {key: {"type": ["string", "null"]} for key in empty}
+    target = {"type": "object", "properties": fields, "required": [*empty], "additionalProperties": False}
+    examples = [(f"text {number}", empty) for number in range(20)]
+    structgen.generate(target, "text 20", model=model, examples=examples)
+    result = structgen.complete(target, "text 21", model=model, examples=examples)
+    assert result.value == empty
+    assert result.usage.decode_calls < len(empty)
+
+
 def test_drafts_grow_with_the_length_of_a_copy(llama_model):
     words = random.Random(0).choices(
         ["red", "fox", "ran", "over", "the", "old", "bridge", "at", "dawn"], k=150

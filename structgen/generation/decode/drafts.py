@@ -1,6 +1,6 @@
 """Draft tokens: predictions of what comes next, evaluated in the same decode call as what is certain.
 
-A call costs about as much as two more tokens do, so a right draft saves that much and a wrong one
+A call costs as much as several more tokens do, so a right draft saves that much and a wrong one
 wastes its own tokens. A draft never changes the answer: its logits are used only if it was right.
 """
 
@@ -10,6 +10,7 @@ import json
 import re
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 from structgen.generation.decode.answer import Answer, Origin
 from structgen.generation.decode.fast_forward import forced_tokens
@@ -18,7 +19,7 @@ from structgen.generation.decode.outline import key_counts
 from structgen.generation.prompt.messages import Examples
 from structgen.matching import Cursor
 
-CALL_COST = 2.0
+CALL_COST = 4.0
 """Of a decode call apart from its tokens, in tokens."""
 
 _LEAST_GAIN = 1.5
@@ -28,8 +29,17 @@ _LONGEST_MATCH = 64
 """Of a string that is not all in the source, so many last bytes are looked up."""
 _NEXT_WORD = re.compile(rb"(?:\\.|\s)?(?:[\w\x80-\xff]{1,48}|\\.|.)")
 _MID_WORD = 0.95
-_MOSTLY_NULL = 0.75
-"""Below this rate the quote is the better draft, as a value is tried even where null then wins."""
+_TRIED = 0.5
+"""A string is tried in this share of the places where null then wins."""
+
+
+class _Run(NamedTuple):
+    """Tokens that lead from one choice to the next."""
+
+    tokens: list[int]
+    held: list[int]
+    """Those that are held back after it."""
+    probability: float
 
 
 class Drafter:
@@ -39,45 +49,48 @@ class Drafter:
         self._nulls = _null_rates(examples) if answer.is_json else {}
 
     def drafts(self, held: list[int], room: int) -> list[list[int]]:
-        """Runs of tokens that each lead from one choice to the next, for as long as drafting pays."""
+        """The paths to evaluate: a chain of runs for as long as drafting pays, and single runs beside it."""
         answer, saving = self._answer, CALL_COST * self._share()
         if saving * _MID_WORD <= 1 - _MID_WORD or answer.ahead.logits is not None:
             return []
         cursor, written, likelihood, gain = answer.cursor.copy(), b"", 1.0, 0.0
         found: list[list[int]] = []
-        while len(found) < _MOST_DRAFTS:
-            tokens, held, probability = self._draft(cursor, written, held)
-            likelihood *= probability
-            room -= len(tokens)
-            if not tokens or room < 0 or likelihood * saving <= (1 - likelihood) * len(tokens):
+        path: list[int] = []
+
+        def pays(run: _Run) -> bool:
+            right = likelihood * run.probability
+            return 0 < len(run.tokens) <= room - len(path) and right * saving > (1 - right) * len(run.tokens)
+
+        while len(found) < _MOST_DRAFTS and (runs := self._runs(cursor, written, held)):
+            main, *others = runs
+            found += (path + run.tokens for run in others if pays(run))
+            if not pays(main) or not all(map(cursor.accept, main.tokens)) or not cursor.allowed_bytes():
                 break
-            if not all(map(cursor.accept, tokens)) or not cursor.allowed_bytes():
-                break
-            found.append(tokens)
-            written += answer.spelt(tokens)
-            gain += likelihood
+            found.append(path := path + main.tokens)
+            held, written = main.held, written + answer.spelt(main.tokens)
+            gain += (likelihood := likelihood * main.probability)
         is_single = self._share() == 1 and answer.steps and answer.steps[-1].origin is Origin.CHOSEN
         return [] if is_single and gain < _LEAST_GAIN else found
 
-    def _draft(self, cursor: Cursor, written: bytes, held: list[int]) -> tuple[list[int], list[int], float]:
-        """The next run, the tokens held back after it, and its probability."""
+    def _runs(self, cursor: Cursor, written: bytes, held: list[int]) -> list[_Run]:
+        """Those that may come next. Only the first is worth going on from."""
         answer, forced = self._answer, cursor.forced_bytes()
         if answer.spelt(held).strip():
-            return held, [], 0.9
+            return [_Run(held, [], 0.9)]
         if (value := answer.outline.current) and value.kind == '"':
             return self._copy(cursor, bytes(answer.text[value.start + 1 :]) + written)
         upcoming = answer.is_json and upcoming_value(answer.text, answer.outline, written + forced)
-        if upcoming and upcoming.key in self._nulls and cursor.fitting(forced + NULL) == len(forced + NULL):
-            rate = self._nulls[upcoming.key]
-            if rate > _MOSTLY_NULL:
-                return *forced_tokens(cursor, answer.model, forced + NULL), rate
-            if cursor.fitting(forced + b'"') > len(forced):
-                return answer.model.spell(forced + b'"'), [], max(1 - rate, 0.5)
-        return [], [], 0.0
+        if not upcoming or upcoming.key not in self._nulls or not _fits(cursor, forced + NULL):
+            return []
+        rate = self._nulls[upcoming.key]
+        runs = [_Run(*forced_tokens(cursor, answer.model, forced + NULL), rate)]
+        if _fits(cursor, forced + b'"'):
+            runs.append(_Run(answer.model.spell(forced + b'"'), [], 1 - rate + rate * _TRIED))
+        return runs
 
-    def _copy(self, cursor: Cursor, own: bytes) -> tuple[list[int], list[int], float]:
+    def _copy(self, cursor: Cursor, own: bytes) -> list[_Run]:
         """What follows a string's text in the source. The longer a copy is, the likelier it goes on:
-        after n words the next follows with probability n / (n + 1), so alone about 2n more are drafted."""
+        after n words the next follows with probability n / (n + 1), so alone about 4n more are drafted."""
         source, model = self._escaped_source, self._answer.model
         own = own if own in source else own[-_LONGEST_MATCH:]
         start = source.find(own) if own else -1
@@ -85,19 +98,20 @@ class Drafter:
         word = match[0] if match else b""
         first = model.spell(word, errors="replace")[:1]
         if not first or not cursor.accept(first[0]):
-            return [], [], 0.0
+            return []
         certain, held = forced_tokens(cursor, model)
         cursor.rollback(1)
         words, is_mid_word = len(own.split()) or 1, (own[-1:] + word[:1]).isalpha()
-        return (
-            first + certain,
-            held,
-            max(words / (words + 1), 1 - (1 - _MID_WORD) / words if is_mid_word else 0),
-        )
+        probability = max(words / (words + 1), 1 - (1 - _MID_WORD) / words if is_mid_word else 0)
+        return [_Run(first + certain, held, probability)]
 
     @cached_property
     def _escaped_source(self) -> bytes:
         return json.dumps(self._source, ensure_ascii=False)[1:-1].encode(errors="replace")
+
+
+def _fits(cursor: Cursor, text: bytes) -> bool:
+    return cursor.fitting(text) == len(text)
 
 
 def _null_rates(examples: Examples) -> dict[str | None, float]:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import accumulate
 
 from structgen.errors import Problem, TruncationError
 from structgen.generation.decode.answer import Answer, Choice, Origin, Step
@@ -93,7 +92,7 @@ class Decoder:
     def _next_token(self, held: list[int]) -> Steps[Choice]:
         answer = self.answer
         drafts = self._drafter.drafts(held, self._room - len(answer))
-        yield from answer.evaluate(accumulate(drafts, initial=[]))
+        yield from answer.evaluate([[], *drafts])
         return answer.choice()
 
     def _apply(self, move: Move) -> None:
