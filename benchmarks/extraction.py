@@ -43,6 +43,10 @@ Runner = Callable[[list[str]], list[Any]]
 def llama_cpp_python(task: Task, *, constrained: bool) -> Runner:
     from llama_cpp import Llama
 
+    from structgen.llama.native import amx
+
+    if amx.is_broken():
+        raise SystemExit("this build of llama-cpp-python would crash by itself; see docs/installing.md")
     threads = usable_cores()
     model = Llama(str(task.model), n_ctx=4096, n_threads=threads, n_threads_batch=threads, verbose=False)
     shared = [("system", describe(structgen.compile(task.schema).fields))]

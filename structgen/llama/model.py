@@ -17,7 +17,7 @@ from structgen.errors import ClosedError, ModelError, OptionError
 from structgen.llama.checks import check_kind, check_path
 from structgen.llama.files.metadata import Header, shards, stamp
 from structgen.llama.files.validation import validate_model
-from structgen.llama.native import fork, library
+from structgen.llama.native import amx, fork, library
 from structgen.llama.native.devices import gpus, offload_targets
 from structgen.llama.native.handles import Pointer
 from structgen.llama.params import ModelParams
@@ -52,12 +52,10 @@ class Model(Tokenizer):
             raise ClosedError("this Llama is closed; wrap one that is open")
         paths = shards(Path(llama.model_path).absolute())
         header = validate_model(paths, with_weights=False)
-        # Its clean-up moves behind our pointer, and it gets a reference to that pointer instead.
-        clean_up = llama._model._exit_stack.pop_all()
-        pointer = Pointer(llama.model, lambda _: clean_up.close())
-        llama._model._exit_stack.callback([pointer].clear)
         given = llama.model_params
         params = ModelParams(n_gpu_layers=max(given.n_gpu_layers, -1), vocab_only=given.vocab_only)
+        # Its weights are laid out for AMX, if the build has that.
+        pointer = _load(paths[0], params, given.kv_overrides) if amx.is_broken() else _share(llama)
         fork.forbid()  # It may have computed already.
         model = cls.__new__(cls)
         model._adopt(pointer, paths[0], header, params)
@@ -117,7 +115,15 @@ class Model(Tokenizer):
         return f"Model({str(self.path)!r})"
 
 
-def _load(path: Path, params: ModelParams) -> Pointer:
+def _share(llama: llama_cpp.Llama) -> Pointer:
+    """Its clean-up moves behind our pointer, and it gets a reference to that pointer instead."""
+    clean_up = llama._model._exit_stack.pop_all()
+    pointer = Pointer(llama.model, lambda _: clean_up.close())
+    llama._model._exit_stack.callback([pointer].clear)
+    return pointer
+
+
+def _load(path: Path, params: ModelParams, kv_overrides: Any = None) -> Pointer:
     if not params.vocab_only and gpus(params):
         fork.check()
         fork.forbid()
@@ -126,6 +132,8 @@ def _load(path: Path, params: ModelParams) -> Pointer:
     settings.split_mode = _SPLIT_MODES[params.split_mode]
     settings.main_gpu = params.main_gpu
     settings.vocab_only = params.vocab_only
+    settings.kv_overrides = kv_overrides
+    settings.use_extra_bufts = not amx.is_broken()
     if not params.use_mmap or params.use_mlock:  # Otherwise llama.cpp maps the file where that helps.
         settings.load_mode = _LOAD_MODES[params.use_mmap, params.use_mlock]
     targets = offload_targets(tuple(params.devices or ()))

@@ -10,6 +10,7 @@ import pytest
 from structgen import llama
 from structgen.errors import ClosedError, ModelError, OptionError
 from structgen.llama import hardware
+from structgen.llama.native import amx
 from tests.llama import tiny
 from tests.llama.driving import QUESTION, continue_greedily, logits_after, open_context
 
@@ -112,14 +113,16 @@ def test_the_log_goes_to_logging_and_not_to_stderr(tiny_path, caplog, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_a_wrapped_llama_shares_its_weights_until_both_are_closed(model_path, llama_model):
-    theirs = llama_cpp.Llama(str(model_path), n_ctx=64, n_threads=1, n_threads_batch=1, verbose=False)
+def test_a_wrapped_llama_shares_its_weights_until_both_are_closed(tiny_path, monkeypatch):
+    monkeypatch.setattr(amx, "is_broken", lambda: False)  # These weights are not quantised.
+    theirs = llama_cpp.Llama(str(tiny_path), n_ctx=64, logits_all=True, verbose=False)
     llama.Model.wrap(theirs).close()
-    assert theirs("One, two, three,", max_tokens=1, temperature=0)["choices"][0]["text"] == " four"
+    theirs.eval([1, 9])
     with llama.Model.wrap(theirs) as ours:
+        assert ours.pointer._as_parameter_ == theirs.model
         theirs.close()
-        assert ours.path == llama_model.path
-        assert continue_greedily(open_context(ours), ours.tokenize("One, two, three,"), 1) == " four"
+        assert ours.path == tiny_path
+        assert logits_after(open_context(ours), [1, 9]) == pytest.approx(theirs.scores[1], abs=0.01)
     with pytest.raises(ClosedError):
         llama.Model.wrap(theirs)
 

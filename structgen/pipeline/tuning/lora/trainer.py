@@ -8,6 +8,7 @@ import os
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +48,7 @@ def train(
     """
     # With more threads than OpenMP will start, torch leaves parts of a bfloat16 product unwritten.
     limit = os.environ.get("OMP_THREAD_LIMIT", "")
-    torch.set_num_threads(max(1, min(threads, int(limit))) if limit.isdecimal() else threads)
+    torch.set_num_threads(threads := max(1, min(threads, int(limit))) if limit.isdecimal() else threads)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         network = Network(base, *best_device())
@@ -58,22 +59,36 @@ def train(
     checkpoint = _Checkpoint(adapter.with_name(CHECKPOINT), network, optimiser, _digest(identity, steps))
     done, saved_at = checkpoint.restore(), time.monotonic()
     progress(done, len(steps))
-    for number, step in enumerate(steps[done:], start=done + 1):
-        warm_up = math.ceil(_WARM_UP * len(steps))
-        rate = _LEARNING_RATE * min(number / warm_up, (len(steps) + 1 - number) / (len(steps) + 1 - warm_up))
-        optimiser.param_groups[0]["lr"] = rate
-        for part in _passes(step):
-            (loss(network, part) / len(step)).backward()
-        if not torch.nn.utils.clip_grad_norm_(network.parameters.values(), 1.0).isfinite():
-            raise ModelError(f"training diverged at step {number}; try another seed, or the method examples")
-        optimiser.step()
-        optimiser.zero_grad()
-        if number == len(steps) or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
-            checkpoint.save(number)
-            saved_at = time.monotonic()
-        progress(number, len(steps))
+    # On Intel's AMX, llama.cpp sets up a thread's tiles only once, and crashes after torch has reset them.
+    with ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(threads,)) as own_thread:
+        for number, step in enumerate(steps[done:], start=done + 1):
+            optimiser.param_groups[0]["lr"] = _learning_rate(number, len(steps))
+            if not own_thread.submit(_learn, network, optimiser, step).result():
+                raise ModelError(
+                    f"training diverged at step {number}; try another seed, or the method examples"
+                )
+            if number == len(steps) or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+                checkpoint.save(number)
+                saved_at = time.monotonic()
+            progress(number, len(steps))
     network.export(adapter)
     return network
+
+
+def _learning_rate(number: int, count: int) -> float:
+    warm_up = math.ceil(_WARM_UP * count)
+    return _LEARNING_RATE * min(number / warm_up, (count + 1 - number) / (count + 1 - warm_up))
+
+
+def _learn(network: Network, optimiser: torch.optim.Optimizer, step: list[Lesson]) -> bool:
+    """False if the gradient is not finite."""
+    for part in _passes(step):
+        (loss(network, part) / len(step)).backward()
+    if not torch.nn.utils.clip_grad_norm_(network.parameters.values(), 1.0).isfinite():
+        return False
+    optimiser.step()
+    optimiser.zero_grad()
+    return True
 
 
 def loss(network: Network, lessons: Sequence[Lesson]) -> torch.Tensor:
