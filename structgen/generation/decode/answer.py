@@ -62,7 +62,7 @@ class Choice:
     def _best(self, count: int) -> NDArray[np.intp]:
         if len(self.ids) <= count:
             return np.arange(len(self.ids))
-        return np.argpartition(self.logits, -count)[-count:]
+        return self.logits.argpartition(-count)[-count:]
 
 
 class Odds(NamedTuple):

@@ -9,7 +9,7 @@ from __future__ import annotations
 import heapq
 import json
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from structgen.generation.decode.answer import OPENINGS, Answer, Origin, allowed_mass
@@ -35,32 +35,38 @@ class Departure(NamedTuple):
         return bytes(answer.text[: answer.offsets[self.step]]) + _piece(answer, self.token)
 
 
-def departures(answer: Answer, start: int, end: int, *, is_number: bool) -> tuple[float, list[Departure]]:
+def departures(answer: Answer, start: int, end: int, *, is_number: bool) -> tuple[float, Iterator[Departure]]:
     """The probability of the text from `start` to `end`, given what is before, and its rivals."""
     text, kept = answer.text, 1.0
-    found: list[Departure] = []
+    found: list[tuple[int, float, dict[int, float]]] = []
     for index in range(bisect_right(answer.offsets, start) - 1, len(answer)):
         offset, odds = answer.offsets[index], answer.steps[index].odds
         if offset >= end + is_number:
             break
         if odds is None:
             continue
-        agreeing, rivals = 0.0, []
+        agreeing, rivals = 0.0, {}
         for token, share in odds.shares.items():
             piece = _piece(answer, token)
-            same = common_length(piece, text[offset : offset + len(piece)])
-            at = offset + same
-            if piece and same == len(piece):
+            if piece and text.startswith(piece, offset):
                 agreeing += share
-            elif start <= at < end or (at == end and is_number and piece[same : same + 1] in _MORE_NUMBER):
-                rivals.append((token, share))
-            elif at >= end:
-                agreeing += share
+            elif start <= offset < end - len(piece):
+                rivals[token] = share
+            else:  # It lies across an edge, and may part from the text on either side.
+                at = offset + (same := common_length(piece, text[offset : offset + len(piece)]))
+                if start <= at < end or (at == end and is_number and piece[same : same + 1] in _MORE_NUMBER):
+                    rivals[token] = share
+                elif at >= end:
+                    agreeing += share
         unseen = max(0.0, 1 - sum(odds.shares.values()))
-        total = agreeing + sum(share for _, share in rivals) + unseen or 1.0
-        found += (Departure(index, token, kept * share / total) for token, share in rivals)
+        total = agreeing + sum(rivals.values()) + unseen or 1.0
+        found.append((index, kept / total, rivals))
         kept *= agreeing / total
-    return kept, found
+    return kept, (
+        Departure(index, token, scale * share)
+        for index, scale, each in found
+        for token, share in each.items()
+    )
 
 
 def _piece(answer: Answer, token: int) -> bytes:

@@ -94,9 +94,9 @@ class Drafter:
         source, model = self._escaped_source, self._answer.model
         own = own if own in source else own[-_LONGEST_MATCH:]
         start = source.find(own) if own else -1
-        match = _NEXT_WORD.match(source, start + len(own)) if start >= 0 else None
-        word = match[0] if match else b""
-        first = model.spell(word, errors="replace")[:1]
+        if start < 0 or not (match := _NEXT_WORD.match(source, start + len(own))):
+            return []
+        first = model.spell(word := match[0], errors="replace")[:1]
         if not first or not cursor.accept(first[0]):
             return []
         certain, held = forced_tokens(cursor, model)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from structgen.generation.decode.answer import Answer, Choice, Origin, Step
+from structgen.generation.decode.answer import Answer, Choice, Origin, Step, Verdict
 from structgen.generation.decode.moves import Commit, Move
 from structgen.generation.decode.needs import Steps
 
@@ -22,5 +22,6 @@ class TokenPolicy:
     def reset(self) -> None:
         return
 
-    def _sample(self, choice: Choice) -> Step:
-        return Step(self._answer.sampler.select(choice.ids, choice.logits), Origin.CHOSEN, choice.odds())
+    def _sample(self, choice: Choice, verdict: Verdict | None = None) -> Step:
+        token = self._answer.sampler.select(choice.ids, choice.logits)
+        return Step(token, Origin.CHOSEN, choice.odds(), verdict)

@@ -82,7 +82,7 @@ class WholeValuePolicy(TokenPolicy):
             if verdict and verdict.shares[NULL] > 0.5:
                 self._provisional = None
                 return Commit(site.steps(NULL, verdict))
-        steps = [replace(self._sample(choice), verdict=verdict)]
+        steps = [self._sample(choice, verdict)]
         return Provisional(steps) if self._provisional else Commit(steps)
 
     def review(self) -> Move | None:
