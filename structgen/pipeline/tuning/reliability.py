@@ -6,9 +6,11 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from operator import itemgetter
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from structgen.generation.tuned.calibration import PRECISION, Calibration, Evidence
 
@@ -17,6 +19,10 @@ _LOWEST_THRESHOLD = 0.5
 """A value that is more likely wrong than right is reviewed, however good the others are."""
 _SLOPE_PULL, _OFFSET_PULL = 10.0, 2.0
 """The precisions of the Gaussian priors that keep a fit on a few dozen leaves near its start."""
+_FIRMNESSES = (1, 4, 16, 64)
+"""Those are multiplied by the one that explains the leaves best, so a good start is not moved by noise."""
+
+_Array: TypeAlias = NDArray[np.float64]
 
 
 class Judged(NamedTuple):
@@ -44,21 +50,31 @@ def fit_calibration(leaves: Sequence[Judged], strength: float) -> Calibration:
     """Hints of some strength are part of the raw confidence, so the fit starts by dividing them out."""
     groups = sorted({leaf.evidence.group for leaf in leaves})
     start = np.array([0.5 / (1 + strength), 0.5, 0.0, *[0.0] * len(groups)])
-    pull = np.array([_SLOPE_PULL, _SLOPE_PULL, _OFFSET_PULL, *[_OFFSET_PULL] * len(groups)])
+    pull = np.array([_SLOPE_PULL * (1 + strength) ** 2, _SLOPE_PULL, *[_OFFSET_PULL] * (1 + len(groups))])
     rows = [
         [confidence, prior, 1, *(own == each for each in groups)] for (own, confidence, prior), _ in leaves
     ]
     inputs = np.array(rows, float).reshape(len(leaves), len(start))
-    truth, weights = np.array([leaf.is_right for leaf in leaves], float), start
-    # The curvature of the logistic loss is at most 1/4, so steps by this bound converge from anywhere.
-    step = np.linalg.inv(inputs.T @ inputs / 4 + np.diag(pull))
-    for _ in range(2000):
-        errors = (1 + np.tanh(inputs @ weights / 2)) / 2 - truth
-        weights = weights - (change := step @ (inputs.T @ errors + pull * (weights - start)))
-        if abs(change).max() < 1e-5:
-            break
+    truth = np.array([leaf.is_right for leaf in leaves], float)
+    fits = (_regress(inputs, truth, start, firmness * pull) for firmness in _FIRMNESSES)
+    weights, _ = max(fits, key=itemgetter(1))
     confidence, prior, intercept, *offsets = weights.round(4).tolist()
     return Calibration(confidence, prior, intercept, dict(zip(groups, offsets, strict=True)))
+
+
+def _regress(inputs: _Array, truth: _Array, start: _Array, pull: _Array) -> tuple[_Array, float]:
+    """The likeliest weights of a logistic regression, and its log marginal likelihood by Laplace's method."""
+    # The curvature of the logistic loss is at most 1/4, so steps by this bound converge from anywhere.
+    weights, step = start, np.linalg.inv(inputs.T @ inputs / 4 + np.diag(pull))
+    for _ in range(2000):
+        chances = (1 + np.tanh((scores := inputs @ weights) / 2)) / 2
+        change = step @ (inputs.T @ (chances - truth) + pull * (weights - start))
+        if abs(change).max() < 1e-5:
+            break
+        weights = weights - change
+    loss = (np.logaddexp(0, scores) - truth * scores).sum() + pull @ (weights - start) ** 2 / 2
+    curvature = (inputs.T * chances * (1 - chances)) @ inputs + np.diag(pull)
+    return weights, float((np.log(pull).sum() - np.linalg.slogdet(curvature).logabsdet) / 2 - loss)
 
 
 def calibration_error(leaves: Sequence[Rated]) -> float:

@@ -29,6 +29,24 @@ def test_calibration_holds_on_new_leaves():
     assert calibration_error(fitted) < 0.05 < 0.2 < calibration_error(raw)
 
 
+def test_a_few_dozen_leaves_hardly_move_a_confidence_that_is_right():
+    random, errors = np.random.default_rng(0), []
+    for _ in range(50):
+        chances = random.uniform(0.3, 0.99, 60)
+        leaves = [Judged(Evidence("/a", logit(p), logit(p)), random.random() < p) for p in chances]
+        calibration = fit_calibration(leaves, 0)
+        errors += list(abs(chances - [calibration.probability(leaf) for leaf, _ in leaves]))
+    assert np.mean(errors) < 0.03
+
+
+def test_strength_of_the_hints_is_divided_out():
+    leaves = list(overconfident(30, 0))
+    hinted = [Judged(leaf._replace(confidence=7 * leaf.confidence), right) for leaf, right in leaves]
+    assert 7 * fit_calibration(hinted, 6).confidence == pytest.approx(
+        fit_calibration(leaves, 0).confidence, abs=1e-3
+    )
+
+
 def test_nothing_to_fit_on():
     assert fit_calibration([], 0).probability(Evidence("/a", 0, 0)) == 0.5
 
