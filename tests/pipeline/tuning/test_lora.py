@@ -131,6 +131,31 @@ def test_llama_cpp_agrees_with_torch_on_each_architecture(
         assert disagreement(network, model, lessons[0], tmp_path / "adapter.gguf") < 0.02
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_saving_memory_keeps_less_for_the_same_gradient(trainer, tmp_path, dtype):
+    import torch
+
+    base = write_model(tmp_path / "tiny.gguf", "llama")
+    with structgen.load(base) as model:
+        lessons = lessons_of(model, orders(1))
+    network = trainer.Network(base, torch.device("cpu"), getattr(torch, dtype))
+
+    def backward(is_saving):
+        kept = []
+        network.save_memory(is_saving)
+        with torch.autograd.graph.saved_tensors_hooks(
+            lambda each: kept.append(each) or each, lambda each: each
+        ):
+            loss = trainer.loss(network, lessons)
+        gradients = torch.autograd.grad(loss, list(network.parameters.values()))
+        return len(kept), torch.cat([each.flatten() for each in gradients])
+
+    (fewer, recomputed), (more, plain) = backward(True), backward(False)
+    assert fewer < more / 2
+    assert plain.any()
+    torch.testing.assert_close(recomputed, plain)
+
+
 def test_a_run_that_is_continued_ends_as_one_that_was_not_stopped(trainer, tmp_path, monkeypatch):
     monkeypatch.setattr(trainer, "_CHECKPOINT_SECONDS", 0)
     paths = [tmp_path / name / "adapter.gguf" for name in ("whole", "stopped")]

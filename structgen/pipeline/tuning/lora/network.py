@@ -38,9 +38,13 @@ class Network:
         }
         self._model.train()
 
-    def save_memory(self) -> None:
-        """Compute each layer again for its gradient, instead of keeping its activations."""
-        self._model.activation_checkpointing_enable({"use_reentrant": False})
+    def save_memory(self, is_wanted: bool) -> None:
+        """Whether to compute each layer again for its gradient, instead of keeping its activations."""
+        if is_wanted:
+            self._model.activation_checkpointing_enable({"use_reentrant": False})
+            self._model.disable_input_require_grads()  # Each call adds a hook, which only reentrancy needs.
+        else:
+            self._model.activation_checkpointing_disable()
 
     def logits(self, texts: Sequence[Sequence[int]], lengths: Sequence[Sequence[int]]) -> torch.Tensor:
         """A row for each of each text's `lengths`: the logits after so many of its tokens."""

@@ -24,8 +24,8 @@ CHECKPOINT = "checkpoint.safetensors"
 _LEARNING_RATE = 5e-4
 _WARM_UP = 0.06
 _LESSONS_A_STEP = 4
-_TOKENS_A_PASS = 1024
-"""A step with more is done in several passes, which bounds the memory that activations take."""
+_TOKENS_A_PASS = 640
+"""Bounds memory: a step with more takes several passes, and a lesson with more keeps no activations."""
 _SORTED_STEPS = 8
 """The lessons of so many steps are grouped by length, which saves padding."""
 _CHECKPOINT_SECONDS = 60.0
@@ -52,8 +52,6 @@ def train(
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         network = Network(base, *best_device())
-    if max(len(lesson.tokens) for lesson in lessons) > _TOKENS_A_PASS:
-        network.save_memory()
     optimiser = torch.optim.AdamW(network.parameters.values(), weight_decay=0.0, fused=True)
     steps = _steps(lessons, epochs, seed)
     checkpoint = _Checkpoint(adapter.with_name(CHECKPOINT), network, optimiser, _digest(identity, steps))
@@ -83,6 +81,7 @@ def _learning_rate(number: int, count: int) -> float:
 def _learn(network: Network, optimiser: torch.optim.Optimizer, step: list[Lesson]) -> bool:
     """False if the gradient is not finite."""
     for part in _passes(step):
+        network.save_memory(any(len(lesson.tokens) > _TOKENS_A_PASS for lesson in part))
         (loss(network, part) / len(step)).backward()
     if not torch.nn.utils.clip_grad_norm_(network.parameters.values(), 1.0).isfinite():
         return False
