@@ -107,7 +107,9 @@ def extract(
         }
         earlier = {"schema": task.recipe.digest(exact=True), "options": task.options_digest(exact=True)}
         run, unread = Run(fingerprint, encoder.preamble, source, earlier), iter(source)
-        writer = _Writer(encoder, Summary(total), progress)
+        # The review page reads a file again, but has no other way to the texts of a pipe or of Python values.
+        kept = Contents(details=True, with_input=source.path is None or not source.is_repeatable)
+        writer = _Writer(encoder, kept, Summary(total), progress)
 
         def outcomes_of(records: Iterable[Record]) -> Iterator[Outcome]:
             return _until_the_model_is_down(stack.enter_context(closing(engine.outcomes(records))))
@@ -131,8 +133,8 @@ def extract(
 class _Writer:
     """Encodes outcomes, and keeps their count."""
 
-    def __init__(self, encoder: Encoder, summary: Summary, progress: Progress | None) -> None:
-        self._encoder, self.summary, self._progress = encoder, summary, progress
+    def __init__(self, encoder: Encoder, kept: Contents, summary: Summary, progress: Progress | None) -> None:
+        self._encoder, self._kept, self.summary, self._progress = encoder, kept, summary, progress
         self._start = time.perf_counter()
 
     def count_earlier(self, statuses: Iterable[Status]) -> None:
@@ -142,7 +144,8 @@ class _Writer:
 
     def write(self, outcomes: Iterable[Outcome], store: Callable[[Entry], None]) -> None:
         for outcome in outcomes:
-            store(Entry(outcome.digest, outcome.status, self._encoder.encode(outcome)))
+            data = self._encoder.encode(outcome)
+            store(Entry(outcome.digest, outcome.status, data, self._kept.line(outcome)))
             self.summary = tally(self.summary, outcome.status, time.perf_counter() - self._start)
             if self._progress is not None:
                 self._progress(self.summary, outcome)

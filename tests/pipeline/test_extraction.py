@@ -234,7 +234,7 @@ class TestResuming:
         ("suffix", "old", "new", "message"),
         [
             ("", "Ada", "Eve", "record 1 was edited"),
-            (".run", '"version": 1', '"version": 2', "version 2"),
+            (".run", '"version": 2', '"version": 99', "version 99"),
             (".run", "{", "", "damaged"),
         ],
     )

@@ -1,8 +1,9 @@
 """An output's rows, and the journal `OUT.run` by which a run is resumed after any interruption.
 
 The journal's first line holds the format's version and the run's fingerprint. Each further line vouches for
-one record of the output: the digest of its input, its status, and the size and checksum of its bytes. A
-record is done when both files hold it whole. Resuming cuts both back to the last such record.
+one record of the output: the digest of its input, its status, and the size and checksum of its bytes. Since
+version 2 it ends with all that is known of the record, which `review` reads whatever the output's format.
+A record is done when both files hold it whole. Resuming cuts both back to the last such record.
 """
 
 from __future__ import annotations
@@ -25,7 +26,7 @@ from structgen.pipeline.inputs.sources import Source
 from structgen.pipeline.outcomes import Status
 
 FORMAT = "structgen-extract"
-VERSION = 1
+VERSION = 2
 START_AGAIN = "start again with --overwrite, or write to another file"
 
 _SYNC_SECONDS = 5.0
@@ -67,6 +68,8 @@ class Entry(NamedTuple):
     digest: str
     status: Status
     data: bytes
+    line: Mapping[str, Any] | None = None
+    """The record as a line of JSON Lines with details. Version 1 has none."""
 
 
 class Journal:
@@ -84,12 +87,12 @@ class Journal:
             with writing(self._output), self.path.open("rb") as journal:
                 header = json.loads(journal.readline(1 << 16))
             version = header["version"]
-            before = dict(header["fingerprint"]) if version == VERSION else None
+            before = dict(header["fingerprint"]) if version in range(1, VERSION + 1) else None
         except (ValueError, KeyError, TypeError):
             raise self.refusal(f"{self.path.name} is damaged; {START_AGAIN}") from None
         if before is None:
             raise self.refusal(
-                f"the run is in version {version} of the format, and this structgen reads version {VERSION}; "
+                f"the run is in version {version} of the format, and this structgen reads up to {VERSION}; "
                 f"resume it with the structgen that began it, or {START_AGAIN}"
             )
         # A piped input has no fingerprint; its records are still checked one by one.
@@ -105,14 +108,14 @@ class Journal:
             number = 0
             for line in journal:
                 match _parsed(line):
-                    case [digest, status, int(size), checksum] if len(data := rows.read(size)) == size:
+                    case [digest, status, int(size), checksum, *rest] if len(data := rows.read(size)) == size:
                         number += 1
                         if zlib.crc32(data) != checksum:
                             raise self.refusal(
                                 f"cannot resume, since record {number} was edited; {START_AGAIN}"
                             )
                         self._rows_size, self._size = rows.tell(), journal.tell()
-                        yield Entry(digest, status, data)
+                        yield Entry(digest, status, data, *rest)
                     case {"exported": _}:
                         self._rows_size, self._size = rows.tell(), journal.tell()
                     case _:
@@ -129,6 +132,8 @@ class Journal:
         with self._writing():
             self._journal = self._stack.enter_context(self.path.open("ab", buffering=0))
             self._rows = self._stack.enter_context(self.rows.open("ab", buffering=0))
+            with suppress(OSError):  # It holds the values too, so it is as private as they are.
+                self.path.chmod(self.rows.stat().st_mode)
             self._rows.truncate(self._rows_size)
             self._journal.truncate(self._size)
             if not self._size:
@@ -139,7 +144,7 @@ class Journal:
 
     def append(self, entry: Entry) -> None:
         with self._writing():
-            self._note([entry.digest, entry.status, len(entry.data), zlib.crc32(entry.data)])
+            self._note([entry.digest, entry.status, len(entry.data), zlib.crc32(entry.data), entry.line])
             write_all(self._rows, entry.data)
         if time.monotonic() - self._synced > _SYNC_SECONDS:
             self.sync()
