@@ -37,6 +37,8 @@ class Label:
     """Where its row starts. None for a Python value, and for an item of a JSON array."""
     is_complete: bool = True
     """Whether it has every required key, and so could be an answer."""
+    by_model: bool = False
+    """Whether no person has checked it. It may be learnt from, but is never the truth of a score."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +93,8 @@ def read_labels(
                 raise record.error
             expected = json_data(columns.label(row), compiled, layout.limits)
             is_complete = compiled is None or check_label(expected, compiled, context)
-            items.append(Label(record, expected, row.line, is_complete))
+            by_model = str(row["labelled_by"]).strip().casefold() == "model"
+            items.append(Label(record, expected, row.line, is_complete, by_model))
         except StructgenError as error:
             error.path, error.line = source.name, row.line
             if row.line is None:
