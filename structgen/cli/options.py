@@ -49,6 +49,9 @@ class ModelFlags(NamedTuple):
 
 
 class GenerationFlags(NamedTuple):
+    escalate: Annotated[
+        str | None, Option(metavar="MODEL", help="A larger model, for the records that need review or fail.")
+    ] = None
     system: Annotated[str | None, Option(metavar="TEXT", help="Instructions for the model.")] = None
     examples: Annotated[
         Path | None,

@@ -14,6 +14,7 @@ from structgen.compiler import CompiledGrammar, KeyOrder, SchemaWarning, Whitesp
 from structgen.errors import OptionError, StructgenError
 from structgen.generation.conversation import read_messages, user_text
 from structgen.generation.driver.chunks import check_splittable
+from structgen.generation.escalation import Cascade
 from structgen.generation.grounding.readings.conventions import conventions
 from structgen.generation.loading import resolve_model
 from structgen.generation.model import LanguageModel
@@ -40,6 +41,7 @@ class Keywords(TypedDict, total=False):
     """The options of every generating call."""
 
     model: Any
+    escalate: Any
     system: str | None
     examples: Iterable[tuple[str, Any]] | None
     source: str | None
@@ -72,7 +74,7 @@ class Call:
         check_names(keywords, list(Keywords.__annotations__), "option")
         given = {name: value for name, value in keywords.items() if value is not None}
         self.grammar = _grammar(target, {name: given[name] for name in _LAYOUT if name in given})
-        self._model = given.get("model")
+        self._model, self._larger = given.get("model"), given.get("escalate")
         self._source: str | None = given.get("source")
         self._images = tuple(map(read_image, as_list("images", given.get("images", ()))))
         examples = as_list("examples", given.get("examples", ()))
@@ -88,7 +90,8 @@ class Call:
             check_splittable(self.grammar)
 
     def model(self) -> LanguageModel:
-        return resolve_model(self._model)
+        first = resolve_model(self._model)
+        return Cascade(first, None if self._larger is None else resolve_model(self._larger))
 
     def request(self, prompt: PromptLike) -> Request:
         prompt = prompt if isinstance(prompt, Prompt) else Prompt(prompt)

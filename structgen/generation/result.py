@@ -64,7 +64,7 @@ class Field:
     raw_probability: float | None = field(default=None, kw_only=True)
     """What the model gave the value's text, before the grammar's mask and the policy's adjustments."""
     needs_review: bool = field(default=False, kw_only=True)
-    """With a tuned folder: whether the confidence is below that at which 95% of such values were right."""
+    """Whether the confidence is too low to rely on. A tuned folder has its own threshold for each field."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +84,8 @@ class Result(Reply, Generic[T_co]):
     error: StructgenError | None = None
     """Why this item of a batch failed."""
     _value: Any = None
+    model: str | None = field(default=None, kw_only=True)
+    """The name of the model that answered."""
 
     @classmethod
     def of(cls, reply: Reply, value: Any) -> Result[Any]:

@@ -9,6 +9,7 @@ from structgen.errors import Attempt as Rejection
 from structgen.errors import BudgetError, StructgenError, ValidationError
 from structgen.generation.backends.base import Backend, Plan
 from structgen.generation.driver import chunks, plans
+from structgen.generation.driver.doubts import flagging
 from structgen.generation.driver.jobs import GeneratorJob, Waits
 from structgen.generation.driver.priors import PriorCache
 from structgen.generation.driver.validation import check_reply
@@ -37,8 +38,8 @@ class DrivenModel(LanguageModel):
         self.check_open()
         plans.check_features(self.backend, request)
         if request.options.split and (parts := chunks.split(self.backend, request, self.weights)):
-            return GeneratorJob(chunks.extract(self, request, parts))
-        return GeneratorJob(self._answer(plans.fitting_plan(self.backend, request, self.weights)))
+            return GeneratorJob(flagging(chunks.extract(self, request, parts)))
+        return GeneratorJob(flagging(self._answer(plans.fitting_plan(self.backend, request, self.weights))))
 
     def _answer(self, plan: Plan) -> Waits:
         """Ask until an answer is valid, or the retries are used up."""
