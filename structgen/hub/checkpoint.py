@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,12 @@ class Weight:
             widened <<= 16
             return widened.view(np.float32).reshape(self.shape)
         return stored.astype(np.float32, copy=False).reshape(self.shape)
+
+    def halves(self) -> tuple[Weight, Weight]:
+        """The first half of the rows, and the second."""
+        first = replace(self, shape=(self.shape[0] // 2, *self.shape[1:]))
+        size = math.prod(first.shape) * _STORED_AS[self.dtype].itemsize
+        return first, replace(first, offset=self.offset + size)
 
 
 def read_settings(path: Path) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Converts a safetensors checkpoint of the Llama architecture to GGUF, without torch.
+"""Converts a safetensors checkpoint of the Llama or Granite architecture to GGUF, without torch.
 
 A setting that would change the model's output is either carried over or refused.
 """
@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen.errors import ModelError
-from structgen.hub import vision
+from structgen.hub import granite, vision
 from structgen.hub.checkpoint import Weight, read_settings, read_weights
 from structgen.hub.selection import ModelFiles
 from structgen.hub.tokenizer import add_tokenizer
@@ -49,7 +49,7 @@ def convert(folder: Path, label: str, model: Path, projector: Path) -> ModelFile
         weights = read_weights(folder)
         sees = "vision_config" in config
         text_weights = {name: weights[name] for name in weights if not vision.belongs_to_projector(name)}
-        tensors = _tensors(_text_config(config), text_weights, label)
+        tensors = _tensors(_text_config(config), granite.as_llama_weights(text_weights), label)
         if sees:
             vision.convert_projector(folder, config, weights, projector, label)
         write(writer, tensors, model, label)
@@ -84,6 +84,7 @@ def _text_config(config: dict[str, Any]) -> dict[str, Any]:
         "max_position_embeddings": 2048,
         "rms_norm_eps": 1e-6,
         **given,
+        **granite.as_llama_settings(given),
         # Since version 5, transformers keeps the base and the scaling together.
         "rope": {
             "rope_theta": given.get("rope_theta", 10_000),
@@ -96,15 +97,18 @@ def _text_config(config: dict[str, Any]) -> dict[str, Any]:
 def _describe(folder: Path, label: str) -> tuple[gguf.GGUFWriter, dict[str, Any]]:
     config = read_settings(folder / "config.json")
     text = _text_config(config)
-    if text.get("model_type") not in _LLAMA_TYPES:
-        raise _unsupported(f"the architecture {text.get('model_type')!r}, only Llama's", label)
+    is_granite = text.get("model_type") in granite.MODEL_TYPES
+    if not is_granite and text.get("model_type") not in _LLAMA_TYPES:
+        raise _unsupported(f"the architecture {text.get('model_type')!r}, only Llama's and Granite's", label)
+    if is_granite and (part := granite.unsupported_part(text)):
+        raise _unsupported(part, label)
     if "quantization_config" in config:
         raise _unsupported("weights that are already quantised", label)
     if text["hidden_act"] != "silu":
         raise _unsupported(f"the activation {text['hidden_act']!r}", label)
     for name in _SIZES:
         check_integer(name, text[name], 1, 1 << 24)
-    writer = gguf.GGUFWriter(None, "llama")
+    writer = gguf.GGUFWriter(None, "granite" if is_granite else "llama")
     writer.add_name(label)
     writer.add_vocab_size(text["vocab_size"])
     # llama.cpp's Llama attends to everything, which is the same thing as long as the window is not full.
@@ -119,6 +123,8 @@ def _describe(folder: Path, label: str) -> tuple[gguf.GGUFWriter, dict[str, Any]
     writer.add_layer_norm_rms_eps(check_number("rms_norm_eps", text["rms_norm_eps"], 0))
     writer.add_rope_dimension_count(text["head_dim"])
     _add_rope(writer, text["rope"], label)
+    if is_granite:
+        granite.add_multipliers(writer, text)
     add_tokenizer(writer, folder, text["vocab_size"], label)
     return writer, config
 

@@ -76,7 +76,9 @@ def _splitter(tokenizer: dict[str, Any]) -> str | None:
                 signature.append(pattern)
             case _:
                 return None
-    return _SPLITTERS.get(tuple(signature))
+    name = _SPLITTERS.get(tuple(signature))
+    # "llama-bpe" also skips the merges for a word that is a token. "dbrx" has the same pattern without that.
+    return "dbrx" if name == "llama-bpe" and not tokenizer["model"].get("ignore_merges") else name
 
 
 def _adds_space(tokenizer: dict[str, Any]) -> bool:

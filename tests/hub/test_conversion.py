@@ -65,9 +65,14 @@ def test_the_real_models_ids_are_those_of_the_tokenizers_library(llama_model, re
     assert_same_ids(llama_model, real_tokenizer, [*varied_texts(), "<|im_start|>user\nhi<|im_end|>"])
 
 
-@pytest.mark.parametrize("digits", [None, r"\p{N}", r"\p{N}{1,3}"], ids=["gpt-2", "qwen2", "llama-3"])
-def test_other_byte_level_tokenizers(real_tokenizer, cache, tmp_path, digits):
+@pytest.mark.parametrize(
+    ("digits", "ignore_merges"),
+    [(None, False), (r"\p{N}", False), (r"\p{N}{1,3}", True), (r"\p{N}{1,3}", False)],
+    ids=["gpt-2", "qwen2", "llama-3", "granite 4"],
+)
+def test_other_byte_level_tokenizers(real_tokenizer, cache, tmp_path, digits, ignore_merges):
     tokenizer = json.loads(real_tokenizer.read_bytes())
+    tokenizer["model"]["ignore_merges"] = ignore_merges
     steps = [{"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": not digits}]
     if digits:
         pattern = {"Regex": WORDS.replace("DIGITS", digits)}
