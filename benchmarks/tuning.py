@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from structgen.pipeline import evaluate, tune
-from structgen.pipeline.tuning.reliability import Rated, calibration_error
+from structgen.tuning.reliability import Rated, calibration_error
 
 
 def read(path, count):

@@ -29,9 +29,9 @@ ELSEWHERE = [
     "pipeline.ray:extract_dataset",
     "pipeline.scoring:Counts",
     "pipeline.scoring:RecordScore",
-    "pipeline.tuning.reliability:Threshold",
-    "pipeline.tuning.report:Stage",
-    "pipeline.tuning.report:TuningReport",
+    "tuning.reliability:Threshold",
+    "tuning.report:Stage",
+    "tuning.report:TuningReport",
 ]
 """What the exported calls return, and what needs an extra."""
 

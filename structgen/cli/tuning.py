@@ -20,9 +20,9 @@ from structgen.cli.options import ModelFlags, RecordFlags
 from structgen.cli.targets import SchemaFlags, TargetArgument, WhitespaceFlag
 from structgen.cli.terminal import counted, printable, tell
 from structgen.errors import OptionError
-from structgen.generation.tuned.encoder import DEFAULT_ENCODER
 from structgen.pipeline import tune
-from structgen.pipeline.tuning.report import REPORT, Progress, Stage, TuningReport
+from structgen.tuning.encoder import DEFAULT_ENCODER
+from structgen.tuning.report import REPORT, Progress, Stage, TuningReport
 
 
 @spread

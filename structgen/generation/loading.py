@@ -14,13 +14,15 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from structgen import hub
 from structgen.generation.driver.model import DrivenModel
 from structgen.generation.model import LanguageModel
-from structgen.generation.tuned import is_tuned
 from structgen.llama.installation import check_installed
 
 if TYPE_CHECKING:
     from structgen.matching import Vocabulary
 
 Loader: TypeAlias = Callable[[str, Mapping[str, Any]], LanguageModel]
+
+MANIFEST = "structgen-tuned.json"
+"""The file that makes a folder a tuned one."""
 
 _KEPT_MODELS = 2
 
@@ -51,7 +53,7 @@ def load(model: str | os.PathLike[str] | Any = None, **parameters: Any) -> Langu
 def load_directly(name: str, parameters: Mapping[str, Any]) -> LanguageModel:
     """`load`, past any interceptor."""
     if is_tuned(name):
-        from structgen.generation.tuned.model import TunedModel
+        from structgen.tuning.model import TunedModel
 
         return TunedModel.open(name, parameters, _load_base)
     return _load_base(name, parameters)
@@ -80,13 +82,18 @@ def base_name(model: str | os.PathLike[str]) -> str | os.PathLike[str]:
     """The name of a tuned folder's base model, and any other name as it is."""
     if not (isinstance(model, str | os.PathLike) and is_tuned(model)):
         return model
-    from structgen.generation.tuned.folder import Contents
+    from structgen.tuning.folder import Contents
 
     return Contents.read(Path(model).expanduser()).manifest.base.name
 
 
 def default_name() -> str:
     return os.environ.get("STRUCTGEN_MODEL") or hub.DEFAULT_MODEL
+
+
+def is_tuned(name: str | os.PathLike[str]) -> bool:
+    """The name may be a URL or any other text, for some of which pathlib would raise."""
+    return os.path.isfile(os.path.join(os.path.expanduser(name), MANIFEST))  # noqa: PTH111, PTH113, PTH118
 
 
 def is_url(name: str | os.PathLike[str]) -> bool:

@@ -15,10 +15,11 @@ __all__ = ["Comparer", "Score", "Summary", "evaluate", "extract", "score", "tune
 if TYPE_CHECKING:
     from structgen.pipeline.evaluation import evaluate
     from structgen.pipeline.extraction import extract
-    from structgen.pipeline.tuning.entry import tune
+    from structgen.tuning.entry import tune
 else:
 
     def __getattr__(name: str) -> object:
-        if module := {"evaluate": "evaluation", "extract": "extraction", "tune": "tuning.entry"}.get(name):
-            return getattr(import_module(f"{__name__}.{module}"), name)
+        modules = {"evaluate": ".evaluation", "extract": ".extraction", "tune": "structgen.tuning.entry"}
+        if name in modules:
+            return getattr(import_module(modules[name], __name__), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -18,11 +18,10 @@ import structgen
 from structgen.compiler import CompiledGrammar, FieldTable
 from structgen.errors import InputError, ModelError, OptionError, StructgenError, TruncationWarning
 from structgen.generation.arguments import Call
-from structgen.generation.loading import default_name, is_url, resolve_model
+from structgen.generation.loading import default_name, is_tuned, is_url, resolve_model
 from structgen.generation.model import LanguageModel
 from structgen.generation.request import Prompt, target_of
 from structgen.generation.result import Result
-from structgen.generation.tuned import is_tuned
 from structgen.grammar import Grammar
 from structgen.limits import DEFAULT_LIMITS, Limits
 from structgen.pipeline.fingerprints import as_given, digest, essential_schema, file_digest

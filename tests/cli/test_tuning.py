@@ -7,7 +7,7 @@ import pytest
 from structgen.errors import ModelError
 from structgen.generation import loading
 from tests.pipeline.support import write_lines
-from tests.pipeline.tuning.orders import ORDER, orders, pupil
+from tests.tuning.orders import ORDER, orders, pupil
 
 TUNE = "tune", "order.json", "labels.csv", "-o", "orders", "--model", "pupil", "--field", "text"
 
@@ -48,6 +48,6 @@ def test_without_the_default_encoder_it_goes_on_and_says_so(run, monkeypatch):
     def offline(name):
         raise ModelError("no connection")
 
-    monkeypatch.setattr("structgen.generation.tuned.encoder.resolve_encoder", offline)
+    monkeypatch.setattr("structgen.tuning.encoder.resolve_encoder", offline)
     assert "no connection" in run(*TUNE, "--encoder", "my/encoder").refusal()
     assert "by their words alone, for lack of the encoder: no connection" in run(*TUNE).out

@@ -15,12 +15,12 @@ from pydantic import BaseModel, Field
 import structgen
 from structgen import Grammar, Prompt, hub
 from structgen.generation.loading import intercept
-from structgen.generation.tuned.model import TunedModel
 from structgen.pipeline import evaluate, extract
 from structgen.sampling import Sampler
 from structgen.testing.recorder import Recorder
+from structgen.tuning.model import TunedModel
 from tests.pipeline.support import PERSON, ScriptedModel, answer, people
-from tests.pipeline.tuning.orders import ORDER, pupil
+from tests.tuning.orders import ORDER, pupil
 
 STORED = Path(__file__).with_name("v1")
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -14,9 +14,9 @@ import pycrfsuite
 from structgen.compiler import FieldTable
 from structgen.generation.driver.validation import leaves
 from structgen.generation.grounding.spans import find_span, words
-from structgen.generation.tuned.examples import Example, all_fields, as_json, pattern_of, values_at
-from structgen.generation.tuned.priors import Ballot, Priors, Vote
-from structgen.generation.tuned.tagger import Features, TaggerWeights
+from structgen.tuning.examples import Example, all_fields, as_json, pattern_of, values_at
+from structgen.tuning.priors import Ballot, Priors, Vote
+from structgen.tuning.tagger import Features, TaggerWeights
 
 _MOST_LEFT_OUT = 400
 """Leave-one-out cross-validation tries so many examples."""

@@ -18,7 +18,7 @@ import transformers
 
 from structgen.errors import ModelError
 from structgen.llama.files.metadata import shards
-from structgen.pipeline.tuning.lora.architecture import ROPE_FACTORS, Architecture
+from structgen.tuning.lora.architecture import ROPE_FACTORS, Architecture
 
 RANK = 16
 ALPHA = 32

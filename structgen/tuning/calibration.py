@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from structgen.compiler import FieldTable
 from structgen.generation.driver.validation import leaves
-from structgen.generation.tuned.examples import pattern_of
-from structgen.generation.tuned.priors import Beliefs, logit
+from structgen.tuning.examples import pattern_of
+from structgen.tuning.priors import Beliefs, logit
 
 EMPTY = "empty"
 """The group of all nulls, empty lists and empty objects. Other leaves are grouped by their field."""

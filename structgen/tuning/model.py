@@ -19,12 +19,12 @@ from structgen.generation.driver.model import DrivenModel
 from structgen.generation.model import Job, LanguageModel
 from structgen.generation.request import Request, json_text
 from structgen.generation.result import Result, Usage
-from structgen.generation.tuned.calibration import doubtful, evidence
-from structgen.generation.tuned.encoder import Encoder
-from structgen.generation.tuned.folder import ADAPTER, Contents
-from structgen.generation.tuned.manifest import Base
-from structgen.generation.tuned.priors import Beliefs, Priors
 from structgen.grammar import Grammar
+from structgen.tuning.calibration import doubtful, evidence
+from structgen.tuning.encoder import Encoder
+from structgen.tuning.folder import ADAPTER, Contents
+from structgen.tuning.manifest import Base
+from structgen.tuning.priors import Beliefs, Priors
 
 if TYPE_CHECKING:
     from structgen.llama import Context, Model

@@ -13,9 +13,9 @@ from structgen.generation.arguments import Call
 from structgen.generation.driver.validation import check_reply
 from structgen.generation.request import json_text
 from structgen.generation.result import Reply
-from structgen.generation.tuned.examples import Example
 from structgen.pipeline.labels import Label, Labels
 from structgen.pipeline.labels.checks import as_answer
+from structgen.tuning.examples import Example
 
 FEWEST_LABELS = 10
 

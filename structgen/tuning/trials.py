@@ -12,18 +12,18 @@ from typing import NamedTuple
 
 from structgen.compiler import CompiledGrammar
 from structgen.errors import ModelError
-from structgen.generation.tuned.calibration import Calibration, evidence
-from structgen.generation.tuned.examples import values_at
-from structgen.generation.tuned.manifest import Settings
-from structgen.generation.tuned.model import TunedModel
-from structgen.generation.tuned.priors import Beliefs
 from structgen.pipeline.evaluation import Judge
 from structgen.pipeline.labels import Label
 from structgen.pipeline.outcomes import Outcome
 from structgen.pipeline.scoring import Counts, RecordScore, Score
 from structgen.pipeline.task import Task
-from structgen.pipeline.tuning.reliability import Judged, Rated, fit_calibration
-from structgen.pipeline.tuning.report import Progress, Stage
+from structgen.tuning.calibration import Calibration, evidence
+from structgen.tuning.examples import values_at
+from structgen.tuning.manifest import Settings
+from structgen.tuning.model import TunedModel
+from structgen.tuning.priors import Beliefs
+from structgen.tuning.reliability import Judged, Rated, fit_calibration
+from structgen.tuning.report import Progress, Stage
 
 _FOLDS = 5
 _HANDICAP = 0.005

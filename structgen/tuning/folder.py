@@ -15,11 +15,11 @@ import pydantic
 
 from structgen.errors import ModelError
 from structgen.files import decode_text
-from structgen.generation.tuned import MANIFEST
-from structgen.generation.tuned.examples import Example, as_json
-from structgen.generation.tuned.manifest import FORMAT, VERSION, Manifest
-from structgen.generation.tuned.neighbours import Vector
-from structgen.generation.tuned.tagger import TaggerWeights
+from structgen.generation.loading import MANIFEST
+from structgen.tuning.examples import Example, as_json
+from structgen.tuning.manifest import FORMAT, VERSION, Manifest
+from structgen.tuning.neighbours import Vector
+from structgen.tuning.tagger import TaggerWeights
 
 EXAMPLES = "examples.jsonl"
 TAGGER = "tagger.json"

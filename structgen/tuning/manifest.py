@@ -12,10 +12,10 @@ from typing import Any, Literal, Self, TypeAlias
 
 from structgen.compiler import CompiledGrammar, Field
 from structgen.generation.model import LanguageModel
-from structgen.generation.tuned.calibration import Calibration
-from structgen.generation.tuned.examples import all_fields, as_json
-from structgen.generation.tuned.priors import Vote
 from structgen.grammar import Grammar
+from structgen.tuning.calibration import Calibration
+from structgen.tuning.examples import all_fields, as_json
+from structgen.tuning.priors import Vote
 
 FORMAT = "structgen-tuned"
 VERSION = 1

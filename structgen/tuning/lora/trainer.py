@@ -16,8 +16,8 @@ import safetensors.torch
 import torch
 
 from structgen.errors import ModelError
-from structgen.pipeline.tuning.lora.lessons import Lesson
-from structgen.pipeline.tuning.lora.network import ALPHA, RANK, Network, best_device
+from structgen.tuning.lora.lessons import Lesson
+from structgen.tuning.lora.network import ALPHA, RANK, Network, best_device
 
 CHECKPOINT = "checkpoint.safetensors"
 

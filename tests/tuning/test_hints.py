@@ -7,7 +7,7 @@ import pytest
 
 from structgen.generation.arguments import Call
 from structgen.generation.model import finish
-from structgen.generation.tuned.priors import Beliefs
+from structgen.tuning.priors import Beliefs
 from tests.generation.scripted import saying
 
 TEXT = "Mario Puzo and Ada Byron met in Oslo"

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from structgen.generation.tuned.calibration import PRECISION, Calibration, Evidence
+from structgen.tuning.calibration import PRECISION, Calibration, Evidence
 
 _BINS = 10
 _LOWEST_THRESHOLD = 0.5

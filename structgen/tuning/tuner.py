@@ -12,20 +12,20 @@ from structgen.errors import InputError, ModelError
 from structgen.generation.arguments import Call
 from structgen.generation.driver.model import DrivenModel
 from structgen.generation.request import json_text
-from structgen.generation.tuned.encoder import DEFAULT_ENCODER, Encoder
-from structgen.generation.tuned.examples import Example, all_fields, is_choice
-from structgen.generation.tuned.folder import ADAPTER, Contents
-from structgen.generation.tuned.manifest import Base, Manifest, Method, Schema, Settings
-from structgen.generation.tuned.model import TunedModel
-from structgen.generation.tuned.priors import Priors, Vote
 from structgen.pipeline.evaluation import Judge
 from structgen.pipeline.task import Task
-from structgen.pipeline.tuning import fitting, reliability
-from structgen.pipeline.tuning.dataset import Dataset, Item
-from structgen.pipeline.tuning.lora.lessons import lesson
-from structgen.pipeline.tuning.report import Progress, Stage, TuningReport
-from structgen.pipeline.tuning.trials import Trials
-from structgen.pipeline.tuning.workspace import publish
+from structgen.tuning import fitting, reliability
+from structgen.tuning.dataset import Dataset, Item
+from structgen.tuning.encoder import DEFAULT_ENCODER, Encoder
+from structgen.tuning.examples import Example, all_fields, is_choice
+from structgen.tuning.folder import ADAPTER, Contents
+from structgen.tuning.lora.lessons import lesson
+from structgen.tuning.manifest import Base, Manifest, Method, Schema, Settings
+from structgen.tuning.model import TunedModel
+from structgen.tuning.priors import Priors, Vote
+from structgen.tuning.report import Progress, Stage, TuningReport
+from structgen.tuning.trials import Trials
+from structgen.tuning.workspace import publish
 
 _STRENGTHS = {"examples": (2.0, 6.0), "lora": (0.0, 0.5, 1.0, 2.0, 6.0)}
 _LESSONS_SEEN = 700
@@ -141,7 +141,7 @@ class Tuner:
         )
 
     def _train(self, items: Sequence[Item]) -> None:
-        from structgen.pipeline.tuning.lora.trainer import train
+        from structgen.tuning.lora.trainer import train
 
         call, lessons = Call(self.grammar, self.task.options), []
         for done, item in enumerate(items):

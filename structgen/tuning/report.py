@@ -11,10 +11,10 @@ from typing import TypeAlias
 import numpy as np
 
 from structgen.errors import StructgenError
-from structgen.generation.tuned.calibration import EMPTY
 from structgen.pipeline.report import to_html
 from structgen.pipeline.scoring import Score
-from structgen.pipeline.tuning.reliability import Threshold
+from structgen.tuning.calibration import EMPTY
+from structgen.tuning.reliability import Threshold
 
 REPORT = "report.html"
 

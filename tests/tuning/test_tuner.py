@@ -7,9 +7,9 @@ import pytest
 import structgen
 from structgen.errors import InputError, OptionError
 from structgen.pipeline import tune
-from structgen.pipeline.tuning.workspace import workspace
+from structgen.tuning.workspace import workspace
 from tests.pipeline.support import write_lines
-from tests.pipeline.tuning.orders import ORDER, careless, orders, pupil, truth
+from tests.tuning.orders import ORDER, careless, orders, pupil, truth
 
 
 def tuned(labels, folder, model=None, **options):

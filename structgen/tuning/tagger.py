@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen.generation.grounding.spans import words
-from structgen.generation.tuned.examples import Example, values_at
+from structgen.tuning.examples import Example, values_at
 
 Words: TypeAlias = tuple[str, ...]
 Matrix: TypeAlias = NDArray[np.float64]

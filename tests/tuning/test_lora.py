@@ -11,16 +11,16 @@ from structgen import llama
 from structgen.errors import ModelError, OptionError, SchemaError
 from structgen.generation.arguments import Call
 from structgen.pipeline import tune
-from structgen.pipeline.tuning.lora.lessons import lesson
+from structgen.tuning.lora.lessons import lesson
 from tests.llama import tiny
 from tests.pipeline.support import require
-from tests.pipeline.tuning.orders import ORDER, orders, pupil
+from tests.tuning.orders import ORDER, orders, pupil
 
 
 @pytest.fixture
 def trainer():
     require(find_spec("peft"), "the extra `tune`")
-    from structgen.pipeline.tuning.lora import trainer
+    from structgen.tuning.lora import trainer
 
     return trainer
 

@@ -12,11 +12,8 @@ from structgen.compiler import CompiledGrammar
 from structgen.errors import OptionError
 from structgen.generation.arguments import Call
 from structgen.generation.driver.model import DrivenModel
-from structgen.generation.loading import load, load_directly
+from structgen.generation.loading import is_tuned, load, load_directly
 from structgen.generation.model import LanguageModel
-from structgen.generation.tuned import is_tuned
-from structgen.generation.tuned.encoder import DEFAULT_ENCODER
-from structgen.generation.tuned.manifest import Method
 from structgen.limits import DEFAULT_LIMITS, Limits
 from structgen.llama.checks import check_choice, check_integer, check_names
 from structgen.pipeline.evaluation import Judge
@@ -26,11 +23,13 @@ from structgen.pipeline.inputs.sources import Origin
 from structgen.pipeline.labels import read_labels
 from structgen.pipeline.metrics.comparers import Rule
 from structgen.pipeline.task import Task
-from structgen.pipeline.tuning.dataset import prepare
-from structgen.pipeline.tuning.lora.architecture import Architecture
-from structgen.pipeline.tuning.report import Progress, TuningReport
-from structgen.pipeline.tuning.tuner import Tuner
-from structgen.pipeline.tuning.workspace import check_folder, workspace
+from structgen.tuning.dataset import prepare
+from structgen.tuning.encoder import DEFAULT_ENCODER
+from structgen.tuning.lora.architecture import Architecture
+from structgen.tuning.manifest import Method
+from structgen.tuning.report import Progress, TuningReport
+from structgen.tuning.tuner import Tuner
+from structgen.tuning.workspace import check_folder, workspace
 
 _OPTIONS = ["model", "system", "locale", "max_tokens", "validation_context", "whitespace", "key_order"]
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from structgen.errors import InputError
-from structgen.generation.tuned import MANIFEST, is_tuned
-from structgen.generation.tuned.folder import ADAPTER, EMBEDDINGS, EXAMPLES, TAGGER, Contents
-from structgen.pipeline.tuning.report import REPORT
+from structgen.generation.loading import MANIFEST, is_tuned
+from structgen.tuning.folder import ADAPTER, EMBEDDINGS, EXAMPLES, TAGGER, Contents
+from structgen.tuning.report import REPORT
 
 UNFINISHED = "unfinished"
 

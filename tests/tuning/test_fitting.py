@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import structgen
-from structgen.generation.tuned.encoder import DEFAULT_ENCODER, Encoder
-from structgen.generation.tuned.examples import Example
-from structgen.generation.tuned.priors import Priors
-from structgen.generation.tuned.tagger import Features, Tagger, TaggerWeights
-from structgen.pipeline.tuning import fitting
-from tests.pipeline.tuning.orders import ORDER, orders
+from structgen.tuning import fitting
+from structgen.tuning.encoder import DEFAULT_ENCODER, Encoder
+from structgen.tuning.examples import Example
+from structgen.tuning.priors import Priors
+from structgen.tuning.tagger import Features, Tagger, TaggerWeights
+from tests.tuning.orders import ORDER, orders
 
 SPANS = {"type": "array", "items": {"type": "string", "x-verbatim": True}}
 

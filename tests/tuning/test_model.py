@@ -14,13 +14,13 @@ from pydantic import BaseModel, Field
 import structgen
 from structgen.errors import InputError, ModelError, OptionError, SchemaError
 from structgen.generation import loading
-from structgen.generation.tuned.model import TunedModel
 from structgen.pipeline import extract, tune
 from structgen.testing.recorder import Recorder
+from structgen.tuning.model import TunedModel
 from tests.llama import tiny
 from tests.pipeline.support import read_lines
-from tests.pipeline.tuning.orders import ORDER, orders, pupil, truth
 from tests.serve.conftest import serving
+from tests.tuning.orders import ORDER, orders, pupil, truth
 
 SURE, UNSURE = "Refund my lamp in Oslo, thanks.", "I would like a clock near Lyon, thanks."
 

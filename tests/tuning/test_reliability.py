@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from structgen.generation.tuned.calibration import Evidence
-from structgen.generation.tuned.priors import logit
-from structgen.pipeline.tuning.reliability import (
+from structgen.tuning.calibration import Evidence
+from structgen.tuning.priors import logit
+from structgen.tuning.reliability import (
     Judged,
     Rated,
     Threshold,

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from structgen.compiler import Field, FieldTable
-from structgen.generation.tuned.encoder import Encoder
-from structgen.generation.tuned.examples import (
+from structgen.tuning.encoder import Encoder
+from structgen.tuning.examples import (
     Example,
     all_fields,
     as_json,
@@ -20,8 +20,8 @@ from structgen.generation.tuned.examples import (
     is_repeated,
     values_at,
 )
-from structgen.generation.tuned.neighbours import Index, Indices, Similarity, Vector, nearest
-from structgen.generation.tuned.tagger import Tagger, TaggerWeights
+from structgen.tuning.neighbours import Index, Indices, Similarity, Vector, nearest
+from structgen.tuning.tagger import Tagger, TaggerWeights
 
 NULL = "null"
 

@@ -1,1 +1,0 @@
-"""From labelled records to a tuned folder, which `generation.tuned` runs."""
