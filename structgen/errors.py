@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 
@@ -116,6 +118,12 @@ class Problem:
 
     pointer: str
     message: str
+    relates_values: bool = field(default=False, compare=False, repr=False)
+    """Whether the check looks at several values, so that the fault may be the source's own."""
+
+    def under(self, pointer: str) -> Problem:
+        """The same problem, where its value stands at `pointer` in a larger one."""
+        return replace(self, pointer=pointer + self.pointer)
 
     def __str__(self) -> str:
         return f"{self.pointer}: {self.message}" if self.pointer else self.message
@@ -141,6 +149,16 @@ class ValidationError(StructgenError):
         tries = f" after {len(attempts)} attempts" if len(attempts) > 1 else ""
         shown = self.text if len(self.text) <= 300 else f"{self.text[:300]}…"
         super().__init__(f"invalid value{tries}: {reasons}. The text was: {shown}", pointer=first.pointer)
+
+    @property
+    def rejected(self) -> Any:
+        """The JSON data that was read, before any repair of it. None if no attempt gave JSON."""
+        final = (each for each in self.attempts if any(problem.relates_values for problem in each.problems))
+        for attempt in (*final, *self.attempts):
+            with suppress(ValueError, RecursionError):
+                json.dumps(data := json.loads(attempt.text), allow_nan=False)
+                return data
+        return None
 
 
 class TruncationWarning(UserWarning):

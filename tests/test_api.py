@@ -21,6 +21,7 @@ ELSEWHERE = [
     "generation.asynchronous:AsyncStream",
     "generation.result:Alternative",
     "generation.result:Field",
+    "generation.result:Repair",
     "generation.result:Usage",
     "generation.streaming:Stream",
     "grammar.mismatch:Mismatch",
@@ -37,6 +38,7 @@ ELSEWHERE = [
 
 INTERNAL = {
     "check_target",
+    "Problem.under",
     "LanguageModel.digest",
     "FakeModel.digest",
     "TuningReport.rows",

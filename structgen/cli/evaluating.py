@@ -12,7 +12,7 @@ from typer import Argument, Exit, Option
 
 from structgen.cli.display import progress_display
 from structgen.cli.flags import spread
-from structgen.cli.options import GenerationFlags, ModelFlags, QuietFlag, RecordFlags
+from structgen.cli.options import GenerationFlags, LocaleFieldFlag, ModelFlags, QuietFlag, RecordFlags
 from structgen.cli.targets import SchemaFlags, TargetArgument
 from structgen.cli.terminal import FAILED, check_writable, counted, printable, tell, write
 from structgen.errors import OptionError
@@ -66,6 +66,7 @@ def eval_command(
     ] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write a report as one HTML page.")] = None,
     layout: RecordFlags,
+    locale_field: LocaleFieldFlag = None,
     quiet: QuietFlag = False,
     model: ModelFlags,
     generation: GenerationFlags,
@@ -87,6 +88,7 @@ def eval_command(
             progress=progress,
             model=model.model,
             load_options=model.load_options(),
+            locale_field=locale_field,
             **layout._asdict(),
             **generation.options(),
         )

@@ -7,7 +7,14 @@ from typer import Argument, Exit, Option
 
 from structgen.cli.display import progress_display
 from structgen.cli.flags import spread
-from structgen.cli.options import DetailsFlag, GenerationFlags, ModelFlags, QuietFlag, RecordFlags
+from structgen.cli.options import (
+    DetailsFlag,
+    GenerationFlags,
+    LocaleFieldFlag,
+    ModelFlags,
+    QuietFlag,
+    RecordFlags,
+)
 from structgen.cli.targets import SchemaFlags, TargetArgument
 from structgen.cli.terminal import FAILED, counted, tell
 from structgen.errors import OptionError
@@ -40,6 +47,7 @@ def extract_command(
     details: DetailsFlag = False,
     with_input: Annotated[bool, Option("--with-input", help="Add each record's text.")] = False,
     layout: RecordFlags,
+    locale_field: LocaleFieldFlag = None,
     ray: Annotated[
         bool, Option("--ray", help="Run on the Ray cluster at RAY_ADDRESS, or else on a local one.")
     ] = False,
@@ -74,6 +82,7 @@ def extract_command(
             progress=progress,
             model=model.model,
             load_options=model.load_options(),
+            locale_field=locale_field,
             **layout._asdict(),
             **generation.options(),
         )

@@ -108,6 +108,14 @@ class GenerationFlags(NamedTuple):
         return _given(flags, without=("image", "no_end_loops", "no_calibrate", "whitespace"))
 
 
+LocaleFieldFlag = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="A key or column that holds each record's locale, where that is not --locale."
+    ),
+]
+
+
 class RecordFlags(NamedTuple):
     field: Annotated[str, Option(metavar="NAME", help="The key or column that holds the text.")] = "input"
     id_field: Annotated[

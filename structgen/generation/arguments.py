@@ -7,7 +7,7 @@ import threading
 import warnings
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Literal, TypedDict
 
 from structgen.compiler import CompiledGrammar, KeyOrder, SchemaWarning, Whitespace, compile
@@ -100,7 +100,9 @@ class Call:
         if source is None:
             source = user_text(messages)
         images += self._images + tuple(map(read_image, as_list("images", prompt.images)))
-        return Request(self.grammar, messages, check_kind("source", source, str), images, self.options)
+        options = self.options if prompt.locale is None else replace(self.options, locale=prompt.locale)
+        conventions(options.locale)
+        return Request(self.grammar, messages, check_kind("source", source, str), images, options)
 
 
 _grammars: OrderedDict[Hashable, Grammar] = OrderedDict()

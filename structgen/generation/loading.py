@@ -19,7 +19,8 @@ from structgen.llama.installation import check_installed
 if TYPE_CHECKING:
     from structgen.matching import Vocabulary
 
-Loader: TypeAlias = Callable[[str, Mapping[str, Any]], LanguageModel]
+Loader: TypeAlias = Callable[[str | None, Mapping[str, Any]], LanguageModel]
+"""It is given None for the name where the user has named no model."""
 
 MANIFEST = "structgen-tuned.json"
 """The file that makes a folder a tuned one."""
@@ -41,17 +42,19 @@ def load(model: str | os.PathLike[str] | Any = None, **parameters: Any) -> Langu
     `llama_cpp.Llama` shares its weights. The parameters are the fields of `structgen.llama.ModelParams`
     and `ContextParams`, with `mmproj`, `max_image_tokens` and `adapters`.
     """
-    model = default_name() if model is None else model
-    if not isinstance(model, str | os.PathLike):
+    model = named(model)
+    if not isinstance(model, str | os.PathLike | None):
         check_installed()
         from structgen.generation.backends.local.backend import LocalBackend
 
         return DrivenModel(LocalBackend.share(model, parameters))
-    return (_interceptors[-1] if _interceptors else load_directly)(os.fspath(model), parameters)
+    name = None if model is None else os.fspath(model)
+    return (_interceptors[-1] if _interceptors else load_directly)(name, parameters)
 
 
-def load_directly(name: str, parameters: Mapping[str, Any]) -> LanguageModel:
+def load_directly(name: str | None, parameters: Mapping[str, Any]) -> LanguageModel:
     """`load`, past any interceptor."""
+    name = hub.DEFAULT_MODEL if name is None else name
     if is_tuned(name):
         from structgen.tuning.model import TunedModel
 
@@ -87,8 +90,13 @@ def base_name(model: str | os.PathLike[str]) -> str | os.PathLike[str]:
     return Contents.read(Path(model).expanduser()).manifest.base.name
 
 
+def named(model: Any) -> Any:
+    """The model that the user has named, in the call or in the environment. None leaves the choice to us."""
+    return (os.environ.get("STRUCTGEN_MODEL") or None) if model is None else model
+
+
 def default_name() -> str:
-    return os.environ.get("STRUCTGEN_MODEL") or hub.DEFAULT_MODEL
+    return named(None) or hub.DEFAULT_MODEL
 
 
 def is_tuned(name: str | os.PathLike[str]) -> bool:
@@ -105,7 +113,7 @@ def resolve_model(model: Any) -> LanguageModel:
     if isinstance(model, LanguageModel):
         model.check_open()
         return model
-    model = default_name() if model is None else model
+    model = named(model) if _interceptors or model is not None else default_name()
     with _lock:
         name = os.fspath(model) if isinstance(model, str | os.PathLike) else id(model)
         key = name, _interceptors[-1] if _interceptors else None

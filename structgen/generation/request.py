@@ -23,12 +23,13 @@ FREE_TEXT = Grammar.from_gbnf("root ::= .*")
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    """A text or chat messages with their own source or images, as an item of a batch needs."""
+    """A text or chat messages with their own source, images or locale, as an item of a batch needs."""
 
     text: str | Chat
     _: KW_ONLY
     source: str | None = None
     images: Sequence[ImageSource] = ()
+    locale: str | None = None
 
 
 PromptLike: TypeAlias = str | Chat | Prompt

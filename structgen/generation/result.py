@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
+from operator import index
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from structgen.errors import StructgenError
@@ -30,8 +31,7 @@ class Usage:
     total_seconds: float = 0.0
 
     def __add__(self, other: Usage) -> Usage:
-        totals = (ours + theirs for ours, theirs in zip(astuple(self), astuple(other), strict=True))
-        return Usage(**dict(zip(self.__slots__, totals, strict=True)))
+        return Usage(**{name: getattr(self, name) + getattr(other, name) for name in self.__slots__})
 
 
 class _Pair(NamedTuple):
@@ -66,6 +66,67 @@ class Field:
     needs_review: bool = field(default=False, kw_only=True)
     """Whether the confidence is too low to rely on. A tuned folder has its own threshold for each field."""
 
+    def to_data(self) -> dict[str, Any]:
+        """As a server's reply, an output and a recording hold it. Members that say nothing are left out."""
+        alternatives = [
+            {"value": each.value, "probability": _rounded(each.probability)}
+            | _said(raw_probability=_rounded(each.raw_probability))
+            for each in self.alternatives
+        ]
+        return _said(
+            confidence=_rounded(self.confidence),
+            needs_review=self.needs_review or None,
+            span=self.span and list(self.span),
+            raw_probability=_rounded(self.raw_probability),
+            alternatives=alternatives or None,
+        )
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> Self:
+        """The reverse of `to_data`. Damaged data raises a `ValueError`, `TypeError` or `LookupError`."""
+        alternatives = (
+            Alternative(each["value"], float(each["probability"]), _probability(each.get("raw_probability")))
+            for each in data.get("alternatives", ())
+        )
+        return cls(
+            _probability(data.get("confidence")),
+            tuple(alternatives),
+            _span(*data["span"]) if data.get("span") else None,
+            raw_probability=_probability(data.get("raw_probability")),
+            needs_review=data.get("needs_review") is True,
+        )
+
+
+def _said(**members: Any) -> dict[str, Any]:
+    return {name: value for name, value in members.items() if value is not None}
+
+
+def _rounded(probability: float | None) -> float | None:
+    """To four digits, however small it is."""
+    return None if probability is None else float(f"{probability:.4g}")
+
+
+def _probability(number: float | None) -> float | None:
+    if number is not None and not 0 <= number <= 1:
+        raise ValueError(f"a confidence must be from 0 to 1, not {number}")
+    return number
+
+
+def _span(start: int, end: int) -> tuple[int, int]:
+    if not 0 <= index(start) <= index(end):
+        raise ValueError(f"{start} to {end} is no span")
+    return start, end
+
+
+class Repair(NamedTuple):
+    """A value that is not what the model first gave. Both are JSON data, and None where there was none."""
+
+    pointer: str
+    before: Any
+    after: Any
+    problem: str
+    """Why `before` could not stay."""
+
 
 @dataclass(frozen=True, slots=True)
 class Reply:
@@ -77,6 +138,8 @@ class Reply:
     """The leaves of the value, by JSON pointer."""
     reasoning: str | None = None
     """What the model wrote before its answer, with `think`."""
+    repairs: tuple[Repair, ...] = field(default=(), kw_only=True)
+    """The values that were rounded to fit their type, or replaced after they failed a check."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -89,7 +152,7 @@ class Result(Reply, Generic[T_co]):
 
     @classmethod
     def of(cls, reply: Reply, value: Any) -> Result[Any]:
-        return cls(reply.text, reply.usage, reply.truncated, reply.fields, reply.reasoning, None, value)
+        return cls(**{name: getattr(reply, name) for name in Reply.__slots__}, _value=value)
 
     @classmethod
     def failure(cls, error: StructgenError, usage: Usage | None = None) -> Result[Any]:
@@ -106,4 +169,7 @@ class Result(Reply, Generic[T_co]):
     def __repr__(self) -> str:
         if self.error is not None:
             return f"Result(error={self.error!r})"
-        return f"Result({self._value!r}{f', truncated={self.truncated!r}' if self.truncated else ''})"
+        notes = {"truncated": self.truncated, "repairs": self.repairs}
+        return (
+            f"Result({self._value!r}{''.join(f', {name}={note!r}' for name, note in notes.items() if note)})"
+        )

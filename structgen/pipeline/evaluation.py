@@ -34,6 +34,7 @@ def evaluate(
     field: str = "input",
     id_field: str | None = None,
     image_field: str | None = None,
+    locale_field: str | None = None,
     format: Format | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
@@ -55,6 +56,7 @@ def evaluate(
         field=field,
         id_field=id_field,
         image_field=image_field,
+        locale_field=locale_field,
         format=format,
         encoding=encoding,
         sheet=sheet,
@@ -122,7 +124,7 @@ class Judge:
         for leaf in self.aligner.align(expected, outcome.value):
             known = {} if leaf.pointer is None else outcome.fields.get(leaf.pointer, {})
             confidence, span, page = map(known.get, ("confidence", "span", "page"))
-            leaves.append(replace(leaf, confidence=confidence, span=span, page=page))
+            leaves.append(replace(leaf, confidence=confidence, span=span and tuple(span), page=page))
         return RecordScore(
             id=outcome.id,
             key=replace(label.record, id="").digest,

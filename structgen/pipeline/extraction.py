@@ -13,6 +13,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from structgen import hub
 from structgen.errors import InputError, ModelError, OptionError
 from structgen.limits import DEFAULT_LIMITS, Limits
 from structgen.pipeline.inputs.records import Format, Layout, Record
@@ -39,6 +40,7 @@ def extract(
     field: str = "input",
     id_field: str | None = None,
     image_field: str | None = None,
+    locale_field: str | None = None,
     format: Format | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
@@ -70,6 +72,7 @@ def extract(
         field=field,
         id_field=id_field,
         image_field=image_field,
+        locale_field=locale_field,
         format=format,
         encoding=encoding,
         sheet=sheet,
@@ -81,9 +84,7 @@ def extract(
     task = Task.create(target, options, load_options, limits, field)
 
     suffix, table = Path(output).suffix.lower(), task.recipe.fields
-    contents = Contents(
-        table.columns if table else (), details, with_input or suffix == ".xlsx", task.marks_review
-    )
+    contents = Contents(table.columns if table else (), details, with_input or suffix == ".xlsx")
     exporter = _EXPORTERS[suffix](contents, table) if suffix in _EXPORTERS else None
     encoder = Table(contents, _SEPARATORS[suffix]) if suffix in _SEPARATORS else JsonLines(contents)
     form = f"{suffix}, details {'on' if details else 'off'}{', with input' * contents.with_input}"
@@ -92,6 +93,11 @@ def extract(
         sink = _open(output, source, mode, exporter, stack)
         if isinstance(encoder, Table) and mode in ("resume", "retry"):
             encoder = encoder.continuing(Path(output))
+        default_model = None
+        if task.model is None:
+            if isinstance(sink, FileSink):
+                task = replace(task, model=sink.default_model())
+            default_model = task.model or hub.DEFAULT_MODEL
         total, input_digest = _survey(source) if source.is_repeatable else (None, None)
         engine: Engine | Pool
         if ray is False:
@@ -106,7 +112,7 @@ def extract(
             "form of the output": form,
         }
         earlier = {"schema": task.recipe.digest(exact=True), "options": task.options_digest(exact=True)}
-        run, unread = Run(fingerprint, encoder.preamble, source, earlier), iter(source)
+        run, unread = Run(fingerprint, encoder.preamble, source, earlier, default_model), iter(source)
         # The review page reads a file again, but has no other way to the texts of a pipe or of Python values.
         kept = Contents(details=True, with_input=source.path is None or not source.is_repeatable)
         writer = _Writer(encoder, kept, Summary(total), progress)

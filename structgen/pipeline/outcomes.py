@@ -21,7 +21,7 @@ class Outcome:
     error: str | None = None
     truncated: tuple[str, ...] = ()
     fields: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
-    """The `confidence`, `span` and `page` of each leaf that has one, by pointer."""
+    """Each leaf's `Field.to_data()` by pointer, if that says anything."""
     model_failed: bool = False
     """Whether the error is the model's or its server's, and says nothing about the record."""
     text: str | None = None
@@ -29,6 +29,10 @@ class Outcome:
     warning: str | None = None
     review: tuple[str, ...] = ()
     """The pointers of the leaves that a tuned folder is not sure enough of."""
+    repaired: tuple[str, ...] = ()
+    """The pointers of the values that a repair or rounding changed."""
+    rejected: Any = None
+    """Beside an error: the JSON data that was read, and failed a check. `fields` are then of this."""
 
     @property
     def status(self) -> Status:

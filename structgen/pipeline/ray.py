@@ -6,7 +6,6 @@ When a worker dies, Ray starts another and runs its batch again, so each record 
 from __future__ import annotations
 
 import inspect
-import json
 import pickle
 import sys
 from collections import deque
@@ -24,6 +23,7 @@ from structgen.limits import DEFAULT_LIMITS, Limits
 from structgen.pipeline.cluster import Shares, connection, import_ray, node_resources, own_node_cpus
 from structgen.pipeline.inputs.records import Layout, Record, Row, has_name
 from structgen.pipeline.outcomes import Outcome
+from structgen.pipeline.outputs.encoders import POINTER_LISTS, to_json
 from structgen.pipeline.task import Engine, Task
 
 __all__ = ["extract_dataset"]
@@ -40,21 +40,24 @@ def extract_dataset(
     *,
     field: str = "input",
     image_field: str | None = None,
+    locale_field: str | None = None,
     details: bool = False,
     workers: int | None = None,
     limits: Limits | None = None,
     load_options: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Any:
-    """A `ray.data.Dataset` with the added columns `value` (JSON text), `error` and `truncated`.
+    """A `ray.data.Dataset` with the columns `value`, `error`, `truncated`, `review`, `repaired`, `rejected`.
 
-    `image_field` holds an image's bytes or path. `details` adds `fields`, with confidences and spans as JSON
-    text. `workers` is by default one for each node. `options` are those of `generate`.
+    `value` and `rejected` are JSON text, as is `fields`, which `details` adds. `image_field` holds an image's
+    bytes or path. `workers` is by default one for each node. `options` are those of `generate`.
     """
     ray = import_ray()
     task = Task.create(target, options, load_options, limits, field)
     shares = Shares.of(node_resources(ray), workers)
-    layout = Layout(field=field, image_field=image_field, limits=limits or DEFAULT_LIMITS)
+    layout = Layout(
+        field=field, image_field=image_field, locale_field=locale_field, limits=limits or DEFAULT_LIMITS
+    )
     return dataset.map_batches(
         Stage,
         fn_constructor_args=(_shipped(ray, task), shares, layout, details),
@@ -103,11 +106,13 @@ class Stage(Worker):
             "value",
             "error",
             "truncated",
-            *["review"] * self._engine.task.marks_review,
             *["fields"] * self._details,
+            "review",
+            "repaired",
+            "rejected",
         ]
-        if not has_name(names, self._layout.required[0]):
-            raise OptionError(f"the dataset has no column {self._layout.required[0]!r}, only {names}")
+        if missing := [name for name in self._layout.required if not has_name(names, name)]:
+            raise OptionError(f"the dataset has no column {missing[0]!r}, only {names}")
         if taken := [name for name in added if name in names]:
             raise OptionError(f"the dataset already has the column {taken[0]!r}; rename it first")
 
@@ -116,14 +121,14 @@ class Stage(Worker):
         if all(outcome.model_failed for outcome in outcomes) and len(outcomes) > 1:
             raise ModelError(f"the model failed on a whole batch: {outcomes[0].error}")
         columns = {
-            "value": [None if o.error else json.dumps(o.value, ensure_ascii=False) for o in outcomes],
+            "value": [None if o.error else to_json(o.value) for o in outcomes],
             "error": [o.error for o in outcomes],
-            "truncated": [list(o.truncated) for o in outcomes],
-            "review": [list(o.review) for o in outcomes],
-            "fields": [None if o.error else json.dumps(o.fields, ensure_ascii=False) for o in outcomes],
+            "rejected": [None if o.rejected is None else to_json(o.rejected) for o in outcomes],
+            **{name: [list(getattr(o, name)) for o in outcomes] for name in POINTER_LISTS},
+            "fields": [None if o.error else to_json(o.fields) for o in outcomes],
         }
         for name in added:  # Typed, or a batch without errors would get another schema than one with.
-            kind = pyarrow.list_(pyarrow.string()) if name in ("truncated", "review") else pyarrow.string()
+            kind = pyarrow.list_(pyarrow.string()) if name in POINTER_LISTS else pyarrow.string()
             table = table.append_column(name, pyarrow.array(columns[name], kind))
         return table
 

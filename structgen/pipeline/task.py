@@ -16,9 +16,16 @@ from typing import Any
 
 import structgen
 from structgen.compiler import CompiledGrammar, FieldTable
-from structgen.errors import InputError, ModelError, OptionError, StructgenError, TruncationWarning
+from structgen.errors import (
+    InputError,
+    ModelError,
+    OptionError,
+    StructgenError,
+    TruncationWarning,
+    ValidationError,
+)
 from structgen.generation.arguments import Call
-from structgen.generation.loading import default_name, is_tuned, is_url, resolve_model
+from structgen.generation.loading import is_url, named, resolve_model
 from structgen.generation.model import LanguageModel
 from structgen.generation.request import Prompt, target_of
 from structgen.generation.result import Result
@@ -76,6 +83,7 @@ class Recipe:
 class Task:
     recipe: Recipe
     model: Any
+    """None for the default model."""
     load_options: Mapping[str, Any]
     options: Mapping[str, Any]
 
@@ -104,14 +112,7 @@ class Task:
             if isinstance(options.get(name), Iterator):
                 options[name] = list(options[name])
         Call(recipe.grammar, options)  # A wrong option must cost neither a download nor an output.
-        return cls(recipe, default_name() if model is None else model, load_options or {}, options)
-
-    @property
-    def marks_review(self) -> bool:
-        """Whether its model is a tuned folder, which knows the values that need review."""
-        if isinstance(self.model, str | os.PathLike):
-            return is_tuned(self.model)
-        return isinstance(self.model, LanguageModel) and self.model.digest is not None
+        return cls(recipe, named(model), load_options or {}, options)
 
     def options_digest(self, *, exact: bool = False) -> str:
         """Of the options that bear on the values. The first release took it of the `exact` examples."""
@@ -123,7 +124,7 @@ class Task:
     @contextmanager
     def started(self, threads: Callable[[], int] | None = None) -> Iterator[Engine]:
         """A model that needs parameters of its own is loaded for this run, and closed after it."""
-        is_local_name = isinstance(self.model, str | os.PathLike) and not is_url(self.model)
+        is_local_name = isinstance(self.model, str | os.PathLike | None) and not is_url(self.model or "")
         parameters = {**({"n_threads": threads()} if threads and is_local_name else {}), **self.load_options}
         with ExitStack() as stack:
             if parameters:
@@ -157,7 +158,7 @@ class Engine:
         waiting: deque[Record] = deque()
         more = True
 
-        def prompts() -> Iterator[str | Prompt]:
+        def prompts() -> Iterator[Prompt]:
             nonlocal more
             for record in unread:
                 waiting.append(record)
@@ -174,6 +175,9 @@ class Engine:
                     yield _failure(record, record.error)
                 try:
                     outcome = self._success(record, result)
+                except ValidationError as error:
+                    fields = self._fields(record, result)
+                    outcome = _outcome(record, error=str(error), rejected=error.rejected, fields=fields)
                 except StructgenError as error:
                     outcome = _failure(record, error)
                 yield outcome
@@ -181,17 +185,22 @@ class Engine:
             waiting.clear()
 
     def _success(self, record: Record, result: Result[Any]) -> Outcome:
-        value = self.task.recipe.dump(result.value)
-        fields: dict[str, dict[str, Any]] = {}
-        for pointer, field in result.fields.items():
-            if field.confidence is not None:
-                fields.setdefault(pointer, {})["confidence"] = round(float(field.confidence), 4)
-            if field.span is not None:
-                fields.setdefault(pointer, {})["span"] = tuple(field.span)
-            if field.span is not None and record.pages and self.task.options.get("source") is None:
-                fields[pointer]["page"] = record.page_at(field.span[0])
-        review = tuple(pointer for pointer, field in result.fields.items() if field.needs_review)
-        return _outcome(record, value=value, truncated=tuple(result.truncated), fields=fields, review=review)
+        return _outcome(
+            record,
+            value=self.task.recipe.dump(result.value),
+            truncated=tuple(result.truncated),
+            repaired=tuple(repair.pointer for repair in result.repairs),
+            review=tuple(pointer for pointer, field in result.fields.items() if field.needs_review),
+            fields=self._fields(record, result),
+        )
+
+    def _fields(self, record: Record, result: Result[Any]) -> dict[str, dict[str, Any]]:
+        fields = {pointer: data for pointer, field in result.fields.items() if (data := field.to_data())}
+        if record.pages and self.task.options.get("source") is None:
+            for data in fields.values():
+                if "span" in data:
+                    data["page"] = record.page_at(data["span"][0])
+        return fields
 
 
 def _examples(recipe: Recipe, options: Mapping[str, Any], layout: Layout) -> list[tuple[str, Any]]:
@@ -208,10 +217,9 @@ def _examples(recipe: Recipe, options: Mapping[str, Any], layout: Layout) -> lis
     ]
 
 
-def _prompt(record: Record) -> str | Prompt:
-    if record.image is None:
-        return record.text
-    return Prompt(record.text or IMAGE_PROMPT, images=[record.image])
+def _prompt(record: Record) -> Prompt:
+    images = [] if record.image is None else [record.image]
+    return Prompt(record.text or IMAGE_PROMPT * len(images), images=images, locale=record.locale)
 
 
 def _failure(record: Record, error: StructgenError) -> Outcome:

@@ -129,7 +129,7 @@ class ToolsTarget(Target):
                         calls.append(self._call(self.tools[name], given, context))
                     except ValidationError as error:
                         place = f"/{index}/arguments"
-                        problems += (Problem(place + each.pointer, each.message) for each in error.problems)
+                        problems += (each.under(place) for each in error.problems)
                 case _:
                     names = ", ".join(self.tools)
                     problems.append(Problem(f"/{index}", f"expected a name ({names}) and its arguments"))

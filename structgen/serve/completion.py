@@ -162,4 +162,6 @@ def _only_arguments(calls: Any) -> Any:
 def _as_first_call(reply: Reply) -> Reply:
     place = "/0/arguments"
     fields = {place + pointer: field for pointer, field in reply.fields.items()}
-    return replace(reply, fields=fields, truncated=tuple(place + pointer for pointer in reply.truncated))
+    truncated = tuple(place + pointer for pointer in reply.truncated)
+    repairs = tuple(repair._replace(pointer=place + repair.pointer) for repair in reply.repairs)
+    return replace(reply, fields=fields, truncated=truncated, repairs=repairs)

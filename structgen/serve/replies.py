@@ -7,10 +7,12 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from structgen.generation.result import Field, Usage
+from structgen.generation.result import Usage
 from structgen.serve.completion import Answer
 
 Data = dict[str, Any]
+
+_ALWAYS_THERE: Data = {"confidence": None, "alternatives": [], "span": None}
 
 
 class Replies:
@@ -85,11 +87,8 @@ def _usage(usage: Usage) -> Data:
 
 
 def _details(answer: Answer) -> Data:
-    fields = {pointer: _field(field) for pointer, field in answer.reply.fields.items()}
+    reply = answer.reply
+    fields = {pointer: _ALWAYS_THERE | field.to_data() for pointer, field in reply.fields.items()}
+    repairs = [repair._asdict() for repair in reply.repairs]
     declined = {} if answer.no_call_confidence is None else {"no_call_confidence": answer.no_call_confidence}
-    return {"structgen": {"fields": fields, "truncated": answer.reply.truncated, **declined}}
-
-
-def _field(field: Field) -> Data:
-    alternatives = [{"value": value, "probability": share} for value, share in field.alternatives]
-    return {"confidence": field.confidence, "alternatives": alternatives, "span": field.span}
+    return {"structgen": {"fields": fields, "truncated": reply.truncated, "repairs": repairs, **declined}}

@@ -5,20 +5,20 @@ from __future__ import annotations
 import copy
 import json
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from random import Random
 from typing import Any, Self
 
-from structgen.errors import ModelError, OptionError, Problem, ValidationError
+from structgen.errors import ModelError, OptionError, ValidationError
 from structgen.generation.backends.base import Attempt, Backend, FinishedAttempt, Plan
 from structgen.generation.driver.model import DrivenModel
-from structgen.generation.driver.validation import leaves
-from structgen.generation.loading import intercept
+from structgen.generation.driver.validation import check_reply, leaves
+from structgen.generation.loading import default_name, intercept
 from structgen.generation.model import Job, LanguageModel, finish
 from structgen.generation.request import Request, as_list
-from structgen.generation.result import Field, Reply, Result, Usage
+from structgen.generation.result import Field, Reply, Usage
 from structgen.llama.checks import check_integer, check_names, check_number
 from structgen.matching import Cursor
 from structgen.testing.texts import UnfoldingJob, spell
@@ -68,9 +68,9 @@ class FakeModel(DrivenModel):
     def standing_in(self) -> Iterator[Self]:
         """Within the block, this model answers for every model that is asked for by name."""
 
-        def load(name: str, parameters: Mapping[str, Any]) -> LanguageModel:
+        def load(name: str | None, parameters: Mapping[str, Any]) -> LanguageModel:
             twin = copy.copy(self)  # It shares the script and the log, but is closed by itself.
-            twin.name, twin.closed = name, False
+            twin.name, twin.closed = name or default_name(), False
             return twin
 
         stand_ins.append(self)
@@ -85,8 +85,12 @@ class FakeModel(DrivenModel):
         self.prompts.append(_prompt(request))
         if isinstance(self.backend, _Script):
             return UnfoldingJob(finish(super().start(request)))
-        options = replace(request.options, max_retries=_TRIES - 1)
-        return UnfoldingJob(_as_first_try(finish(super().start(replace(request, options=options)))))
+        result = finish(super().start(replace(request, options=replace(request.options, max_retries=0))))
+        if isinstance(result.error, ValidationError):
+            result.error.add_note(
+                f"None of {_TRIES} random instances passed validation; give the fake model `answers`."
+            )
+        return UnfoldingJob(replace(result, usage=Usage()))
 
 
 class _Script(Backend):
@@ -140,33 +144,20 @@ class _Inventor(Backend):
         request = plan.request
         pictures = [image.digest for image in request.images]
         seeds = self._model.seed, request.options.seed, request.messages, request.source, pictures
-        return _RandomAttempt(plan, Random(ascii(seeds)))
+        random = Random(ascii(seeds))
+        for _ in range(_TRIES):  # An invalid sample is not the user's to see, as a retry or as a repair.
+            reply = _sample(plan, random.getrandbits(64))
+            with suppress(ValidationError):
+                check_reply(request, reply)
+                break
+        return FinishedAttempt(reply)
 
 
-class _RandomAttempt(Attempt):
-    """A sample of the plan's grammar. A repair is another sample."""
-
-    def __init__(self, plan: Plan, random: Random) -> None:
-        self._plan, self._random = plan, random
-        self.repair(())
-
-    def advance(self) -> None:
-        return
-
-    def repair(self, problems: Sequence[Problem]) -> bool:
-        text = self._plan.grammar.sample(seed := self._random.getrandbits(64))
-        pointers, random = _pointers(self._plan.request, text), Random(seed)
-        self.outcome = Reply(text, fields={each: Field(round(random.random(), 2)) for each in pointers})
-        return True
-
-
-def _as_first_try(result: Result[Any]) -> Result[Any]:
-    """The samples that validation rejected are the fake model's affair, and no retries of the user's."""
-    if not isinstance(result.error, ValidationError):
-        return replace(result, usage=Usage())
-    failure = ValidationError(result.error.attempts[-1])
-    failure.add_note(f"None of {_TRIES} random instances passed validation; give the fake model `answers`.")
-    return Result.failure(failure)
+def _sample(plan: Plan, seed: int) -> Reply:
+    text, random = plan.grammar.sample(seed), Random(seed)
+    return Reply(
+        text, fields={each: Field(round(random.random(), 2)) for each in _pointers(plan.request, text)}
+    )
 
 
 def _prompt(request: Request) -> str:

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from structgen import hub
 from structgen.errors import StructgenError, ValidationError
 from structgen.generation.loading import load_directly
 from structgen.generation.model import FinishedJob, Job, LanguageModel
@@ -19,12 +20,16 @@ from structgen.sampling import Greedy
 from structgen.testing import recordings
 from structgen.testing.fake import stand_ins
 from structgen.testing.keys import Key, essential_key, exact_key, file_name, model_key, without_context
+from structgen.testing.model_files import changed_files, file_digests
 from structgen.testing.nearest import explain_miss
 from structgen.testing.recordings import RecordingError
 from structgen.testing.texts import UnfoldingJob
 
 if TYPE_CHECKING:
     from structgen.llama import Context, Model
+
+_FORMER_DEFAULTS = ("HuggingFaceTB/SmolLM2-360M-Instruct",)
+"""Their recordings still answer the calls that name no model."""
 
 
 class Recorder:
@@ -39,7 +44,7 @@ class Recorder:
         self._draws: Counter[str] = Counter()
         self._lock = threading.Lock()
 
-    def load(self, name: str, parameters: Mapping[str, Any]) -> LanguageModel:
+    def load(self, name: str | None, parameters: Mapping[str, Any]) -> LanguageModel:
         return _RecordedModel(self, name, parameters)
 
     def begin_test(self) -> None:
@@ -47,26 +52,39 @@ class Recorder:
         self._draws.clear()
 
     def start(self, model: _RecordedModel, request: Request) -> Job:
-        exact = model.key | exact_key(request, self.root)
-        key = essential_key(exact, request, self.root)
-        draw = self._draw(key, request)
-        exact, key = draw | exact, draw | key
-        path, shared = self._find(exact, key), self.folder / file_name(without_context(key))
-        if self._is_usable(path):
-            self.replayed.add(path.name)
-            return UnfoldingJob(self._replay(path, request))
-        if self._is_usable(shared):
-            result = self._replay(shared, request)
-            if not isinstance(result.error, ValidationError):  # In this call's context.
-                self.replayed.add(shared.name)
+        call = exact_key(request, self.root)
+        draw = self._draw(essential_key(model.keys[0] | call, request, self.root), request)
+        exact = [draw | name | call for name in model.keys]
+        keys = [essential_key(each, request, self.root) for each in exact]
+        for each, key in zip(exact, keys, strict=True):
+            if (result := self._recorded(each, key, model, request)) is not None:
                 return UnfoldingJob(result)
+        key, path = keys[0], self._find(exact[0], keys[0])
         if self.mode == "none":
             miss = RecordingError(
                 f"this call has no recording in {self.folder}; run pytest with --structgen-record=once "
-                f"where the model is at hand, and commit the new files.\n{explain_miss(key, self._calls)}"
+                f"where the model is at hand, and commit the new files.\n{self._explain(key, path, model)}"
             )
             return FinishedJob(self._fault(miss))
-        return _RecordingJob(partial(self._keep, key, path, request), model.real(), request)
+        return _RecordingJob(partial(self._keep, key, path, model, request), model.real(), request)
+
+    def _recorded(self, exact: Key, key: Key, model: _RecordedModel, request: Request) -> Result[Any] | None:
+        path, shared = self._find(exact, key), self.folder / file_name(without_context(key))
+        if self._is_usable(path, model):
+            self.replayed.add(path.name)
+            return self._replay(path, request)
+        if self._is_usable(shared, model):
+            result = self._replay(shared, request)
+            if not isinstance(result.error, ValidationError):  # In this call's context.
+                self.replayed.add(shared.name)
+                return result
+        return None
+
+    def _explain(self, key: Key, path: Path, model: _RecordedModel) -> str:
+        for each in (path, self.folder / file_name(without_context(key))):
+            if changed := _changed_since(each, model):
+                return f"{each.name} was recorded before {model.name} changed, in {', '.join(changed)}."
+        return explain_miss(key, self._calls)
 
     def _find(self, exact: Key, key: Key) -> Path:
         """The call's recording, under whichever name it was made, or else where it would be."""
@@ -75,16 +93,19 @@ class Recorder:
                 return path
         return self._stored.get(file_name(essential_key(exact, None, self.root)), new)
 
-    def _is_usable(self, path: Path) -> bool:
-        return path.name in self.recorded or (self.mode != "all" and path.is_file())
+    def _is_usable(self, path: Path, model: _RecordedModel) -> bool:
+        is_there = path.name in self.recorded or (self.mode != "all" and path.is_file())
+        return is_there and not _changed_since(path, model)
 
-    def _keep(self, key: Key, path: Path, request: Request, result: Result[Any]) -> Result[Any]:
+    def _keep(
+        self, key: Key, path: Path, model: _RecordedModel, request: Request, result: Result[Any]
+    ) -> Result[Any]:
         """The result as it will be replayed, so that a test that passes now also passes then."""
         shared = self.folder / file_name(without_context(key))
         is_first_answer = result.error is None and not result.usage.retries
-        if is_first_answer and not (path.is_file() or self._is_usable(shared)):
+        if is_first_answer and not (path.is_file() or self._is_usable(shared, model)):
             key, path = without_context(key), shared
-        if (recording := recordings.record(key, request, result)) is None:
+        if (recording := recordings.record(key, model.files, request, result)) is None:
             return result
         try:
             recordings.write(path, recording)
@@ -127,10 +148,20 @@ class Recorder:
         return {file_name(call): self.folder / name for name, call in self._calls.items()}
 
 
+def _changed_since(path: Path, model: _RecordedModel) -> list[str]:
+    """The files of the model that are not those that the recording was made with."""
+    with suppress(RecordingError, AttributeError):  # Replaying it will say what is wrong.
+        return changed_files(recordings.read(path).get("model_files", {}), model.files) if model.files else []
+    return []
+
+
 class _RecordedModel(LanguageModel):
-    def __init__(self, recorder: Recorder, name: str, parameters: Mapping[str, Any]) -> None:
-        self.name = name
-        self.key = model_key(name, parameters, recorder.root)
+    def __init__(self, recorder: Recorder, name: str | None, parameters: Mapping[str, Any]) -> None:
+        names = [hub.DEFAULT_MODEL, *_FORMER_DEFAULTS] if name is None else [name]
+        self.name = names[0]
+        self.keys = [model_key(each, parameters, recorder.root) for each in names]
+        """Its calls are recorded under the first, and replayed under any."""
+        self.files = file_digests(self.name)
         self._recorder, self._parameters = recorder, parameters
         self._real: LanguageModel | None = None
         self._lock = threading.Lock()

@@ -6,8 +6,8 @@ import json
 import uuid
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
+from contextlib import contextmanager, suppress
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,16 +22,16 @@ from structgen.errors import (
     ValidationError,
 )
 from structgen.files import decode_text
-from structgen.generation.driver.validation import check_reply, leaves
+from structgen.generation.driver.repairs import rejection
+from structgen.generation.driver.validation import check_reply
 from structgen.generation.request import Request
-from structgen.generation.result import Alternative, Field, Reply, Result, Usage
-from structgen.llama.checks import check_integer, check_number
+from structgen.generation.result import Field, Repair, Reply, Result, Usage
 from structgen.schema.target import parse_json
 from structgen.testing.keys import Key, from_lines, to_lines
 from structgen.testing.texts import lay_out
 
 FORMAT = "structgen-recording"
-VERSION = 1
+VERSION = 2
 
 Recording: TypeAlias = dict[str, Any]
 
@@ -44,7 +44,7 @@ class RecordingError(ModelError):
     """A call has no recording, or one that cannot be used."""
 
 
-def record(key: Key, request: Request, result: Result[Any]) -> Recording | None:
+def record(key: Key, model_files: dict[str, str], request: Request, result: Result[Any]) -> Recording | None:
     """None for a failure that is no property of the call, such as a server that is down."""
     outcome: dict[str, Any]
     match error := result.error:
@@ -54,7 +54,7 @@ def record(key: Key, request: Request, result: Result[Any]) -> Recording | None:
             attempts = [
                 {
                     "text": attempt.text,
-                    "problems": [[each.pointer, each.message] for each in attempt.problems],
+                    "problems": [astuple(each) for each in attempt.problems],
                 }
                 for attempt in error.attempts
             ]
@@ -66,15 +66,14 @@ def record(key: Key, request: Request, result: Result[Any]) -> Recording | None:
             outcome = {"over_budget": {"message": error.message, **sizes}}
         case _:
             return None
-    return {"format": FORMAT, "version": VERSION, **outcome, "call": key}
+    files = {"model_files": model_files} if model_files else {}
+    return {"format": FORMAT, "version": VERSION, **outcome, **files, "call": key}
 
 
 def replay(path: Path, request: Request) -> Result[Any]:
     """What the file says, validated with today's target. A damaged file raises a `RecordingError`."""
-    try:
+    with _reading(path):
         outcome = _outcome(read(path), request)
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise RecordingError(f"the recording is damaged ({error!r}); {_REMEDY}", path=str(path)) from None
     if isinstance(outcome, StructgenError) and not isinstance(outcome, ValidationError):
         return Result.failure(outcome)
     try:
@@ -84,7 +83,7 @@ def replay(path: Path, request: Request) -> Result[Any]:
         failure = ValidationError(*earlier, *error.attempts)
         failure.__cause__ = error.__cause__
         failure.add_note(f"The answer was replayed from {path}.")
-        return Result.failure(failure)
+        return rejection(request, failure)
 
 
 def read(path: Path) -> Recording:
@@ -98,14 +97,17 @@ def read(path: Path) -> Recording:
     except (OSError, ValueError, RecursionError) as error:
         raise RecordingError(f"cannot read the recording ({error}); {_REMEDY}", path=str(path)) from None
     match recording:
-        case {"format": str(name), "version": version} if name == FORMAT and version != VERSION:
+        case {"format": str(name), "version": version} if name == FORMAT and version not in range(
+            1, VERSION + 1
+        ):
             raise RecordingError(
-                f"the recording is in version {version!r} of the format, and this structgen reads version "
-                f"{VERSION}; upgrade structgen, or run with --structgen-record=all",
+                f"the recording is in version {version!r} of the format, and this structgen reads up to "
+                f"version {VERSION}; upgrade structgen, or run with --structgen-record=all",
                 path=str(path),
             )
         case {"format": str(name), "version": _, "call": dict()} if name == FORMAT:
-            return dict(recording)
+            with _reading(path):
+                return _upgraded(dict(recording))
     raise RecordingError(f"this is not a recording; {_REMEDY}", path=str(path))
 
 
@@ -133,6 +135,14 @@ def write(path: Path, recording: Recording) -> None:
         ) from None
 
 
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise RecordingError(f"the recording is damaged ({error!r}); {_REMEDY}", path=str(path)) from None
+
+
 def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """A careless merge leaves both sides of a line, of which a parser would drop one in silence."""
     if len(members := dict(pairs)) < len(pairs):
@@ -147,36 +157,12 @@ def _reply_data(request: Request, reply: Reply) -> dict[str, Any]:
     extras = {
         "reasoning": reply.reasoning and to_lines(reply.reasoning),
         "truncated": reply.truncated,
-        "fields": {pointer: data for pointer, field in reply.fields.items() if (data := _field_data(field))},
+        "fields": {pointer: data for pointer, field in reply.fields.items() if (data := field.to_data())},
+        "repairs": [repair._asdict() for repair in reply.repairs],
         "usage": {name: count for name in _STEADY_USAGE if (count := getattr(reply.usage, name))},
     }
     answer = {"value": value} if is_plain else {"text": to_lines(reply.text)}
     return answer | {name: extra for name, extra in extras.items() if extra}
-
-
-def _field_data(field: Field) -> dict[str, Any]:
-    data: dict[str, Any] = {}
-    if field.confidence is not None:
-        data["confidence"] = round(float(field.confidence), 3)
-    if field.needs_review:
-        data["needs_review"] = True
-    if field.raw_probability is not None:
-        data["raw_probability"] = _rounded(field.raw_probability)
-    options = {json.dumps(each.value, ensure_ascii=False): each for each in field.alternatives}
-    if options:
-        data["alternatives"] = {text: round(float(each.probability), 3) for text, each in options.items()}
-    if raw := {
-        text: each.raw_probability for text, each in options.items() if each.raw_probability is not None
-    }:
-        data["raw_probabilities"] = {text: _rounded(probability) for text, probability in raw.items()}
-    if field.span is not None:
-        data["start"] = field.span[0]
-    return data
-
-
-def _rounded(probability: float) -> float:
-    """To three digits, however small it is."""
-    return float(f"{probability:.3g}")
 
 
 def _outcome(recording: Recording, request: Request) -> Reply | StructgenError:
@@ -196,28 +182,25 @@ def _outcome(recording: Recording, request: Request) -> Reply | StructgenError:
             return BudgetError(**details)
     data = recording["reply"]
     text = lay_out(request.grammar, data["value"]) if "value" in data else from_lines(data["text"])
-    values: dict[str, Any] = {}
-    with suppress(ValidationError):
-        values = dict(leaves(parse_json(text))) if request.target else {}
     return Reply(
         text,
         Usage(**data.get("usage", {})),
         tuple(data.get("truncated", ())),
-        {name: _field(field, values.get(name)) for name, field in data.get("fields", {}).items()},
+        {pointer: Field.from_data(field) for pointer, field in data.get("fields", {}).items()},
         from_lines(data["reasoning"]) if "reasoning" in data else None,
+        repairs=tuple(Repair(**repair) for repair in data.get("repairs", ())),
     )
 
 
-def _field(data: dict[str, Any], value: Any) -> Field:
-    raw = data.get("raw_probabilities", {})
-    alternatives = (
-        Alternative(json.loads(text), share, raw.get(text))
-        for text, share in data.get("alternatives", {}).items()
-    )
-    confidence = check_number("a confidence", data["confidence"], 0, 1) if "confidence" in data else None
-    field = Field(confidence, tuple(alternatives), raw_probability=data.get("raw_probability"))
-    field = replace(field, needs_review=data.get("needs_review") is True)
-    if "start" in data:  # Validation finds the end, and searches again for a value that was edited.
-        start = check_integer("a span's start", data["start"], 0)
-        return replace(field, span=(start, start + len(value) if isinstance(value, str) else start))
-    return field
+def _upgraded(recording: Recording) -> Recording:
+    """A recording of any version in today's form."""
+    if recording["version"] == 1:
+        for field in recording.get("reply", {}).get("fields", {}).values():
+            raw = field.pop("raw_probabilities", {})
+            field["alternatives"] = [
+                {"value": json.loads(text), "probability": share, "raw_probability": raw.get(text)}
+                for text, share in field.get("alternatives", {}).items()
+            ]
+            if "start" in field:  # Validation finds the end.
+                field["span"] = [field.pop("start")] * 2
+    return recording

@@ -82,7 +82,10 @@ def test_an_interrupted_run_is_resumed(tmp_path, name):
     folder = shutil.copytree(STORED, tmp_path / "v1")
     assert extract(PERSON, RECORDS, folder / name, resume=True, model=ScriptedModel(), **RUN).resumed == 3
     extract(PERSON, RECORDS, tmp_path / name, model=ScriptedModel(), **RUN)
-    assert (folder / name).read_bytes() == (tmp_path / name).read_bytes()
+    resumed, fresh = ((each / name).read_text("utf-8").splitlines() for each in (folder, tmp_path))
+    assert len(resumed) == len(fresh)
+    assert all(map(str.startswith, fresh, resumed))  # A table keeps the columns that it was begun with.
+    assert len({line.count('","') for line in resumed}) == 1
 
 
 def test_a_table_whose_schema_gave_no_columns_is_resumed_without_them(tmp_path):

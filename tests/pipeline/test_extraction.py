@@ -288,11 +288,11 @@ class TestResuming:
         assert attempt(DIE_AT="Ada is 200").returncode == -signal.SIGKILL
         assert 0 < len(read_lines(output)) <= 200
 
-        full = attempt(DISK_BYTES="15001")
+        journal = output.with_name(f"{output.name}.run")
+        full = attempt(DISK_BYTES=str(journal.stat().st_size + 1001))
         assert (full.returncode, full.stderr.count(b"\n")) == (2, 1)
         assert b"--resume" in full.stderr
-        assert output.stat().st_size == 15001
-        assert not output.read_text().endswith("\n")
+        assert not journal.read_text().endswith("\n")
 
         assert attempt().returncode == 0
         assert read_lines(output) == expected_lines(400)

@@ -63,9 +63,8 @@ def test_verbatim_values_keep_to_patterns_and_lengths():
         assert order.note in source
 
 
-@pytest.mark.parametrize("kind", [structgen.SchemaError, structgen.OptionError])
-def test_a_source_with_no_fitting_span_is_named(kind):
-    with pytest.raises(kind, match="no span of the source"):
+def test_a_source_with_no_fitting_span_is_named():
+    with pytest.raises(structgen.SchemaError, match="no span of the source"):
         generate(Person, " ", model=FakeModel())
 
 

@@ -59,14 +59,14 @@ def edit(path, old, new):
     path.write_text(text.replace(old, new, 1), "utf-8")
 
 
-def test_version_1_of_the_format_and_its_names(bench):
+def test_the_format_and_its_names(bench):
     with bench.run("once", [7]):
         generate({"type": "integer"}, "Zoë is 7.\nHow old?", max_tokens=9, masks="llama")
     (path,) = bench.folder.iterdir()
     assert path.name == "zoe-is-7-how-old-d763f6565dc8.json"
     assert json.loads(path.read_text("utf-8")) == {
         "format": "structgen-recording",
-        "version": 1,
+        "version": 2,
         "reply": {"value": 7, "fields": {"": {"confidence": 1.0}}},
         "call": {
             "model": MODEL,
@@ -113,7 +113,10 @@ def test_a_result_is_the_same_when_recorded_and_when_replayed(bench):
             results.append(complete(Person, "Ada, Ada", whitespace="flexible"))
     assert results[0] == results[1]
     assert (results[1].text, results[1].reasoning) == (reply.text, reply.reasoning)
-    assert results[1].fields == fields | {"/name": Field(0.123, span=(5, 8)), "/age": Field()}
+    assert results[1].fields == fields | {
+        "/name": Field(0.1235, span=(5, 8), needs_review=True),
+        "/age": Field(needs_review=True),
+    }
     assert results[1].usage == replace(usage, decode_seconds=0)
 
 
@@ -277,8 +280,8 @@ def test_raw_probabilities_are_kept(bench):
         with bench.run(mode, [Reply("true", fields={"": field})]):
             replayed = complete(bool, "n").fields[""]
         assert [each.raw_probability for each in (replayed, *replayed.alternatives)] == [
-            0.000912,
-            0.000912,
+            0.0009123,
+            0.0009123,
             None,
         ]
 
@@ -372,12 +375,12 @@ def test_a_recording_may_be_saved_by_any_editor(bench, encoding):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "version 2 of the format"),
+        ('"version": 2', '"version": 3', "version 3 of the format"),
         ('"reply"', '<<<<<<< HEAD\n"reply"', "line 4, column 3: the recording is not valid JSON"),
         ("structgen-recording", "other", "not a recording"),
         ('"value"', '"valeu"', "damaged"),
         ('"confidence": 1.0', '"confidence": NaN', "a confidence must be"),
-        ('"start": 0', '"start": "0"', "damaged"),
+        ('"span": [', '"span": ["0", ', "damaged"),
         ('"age": 36', '"age": 37, "age": 36', "'age' is repeated"),
     ],
 )

@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from structgen.compiler import CompiledGrammar
-from structgen.errors import Attempt, BudgetError, OptionError, SchemaError, ValidationError
+from structgen.errors import BudgetError, OptionError, SchemaError, ValidationError
 from structgen.generation.backends.base import Backend
 from structgen.generation.driver.jobs import Waits
 from structgen.generation.driver.merger import Merger, Node
 from structgen.generation.driver.partial import partial_grammar
 from structgen.generation.driver.plans import fitting_plan, full_plan, lacks_room
+from structgen.generation.driver.repairs import Rejections
 from structgen.generation.grounding.narrowing import narrow
 from structgen.generation.grounding.spans import Span, is_boundary
 from structgen.generation.model import Job, LanguageModel
@@ -86,26 +87,29 @@ def extract(model: LanguageModel, request: Request, ranges: list[Span]) -> Waits
     reader = _Reader(model, request)
     yield from reader.read({chunk: set() for chunk in ranges})
     rejected: set[tuple[str, str]] = set()
-    attempts: list[Attempt] = []
+    rejections = Rejections(request)
     while True:
         merger = Merger(grammar.target, reader.answers, rejected)
         if demands := reader.demands(merger.missing):
             yield from reader.read(demands)
             continue
         reply = _reply(grammar, merger.root, reader.results)
+        if rejections.forbids(reply):
+            return rejections.failure()
         try:
             value = grammar.target.validate(reply.text, options.validation_context)
         except ValidationError as error:
-            attempts += error.attempts
+            may_go_on = rejections.add(reply, error)
             facts = merger.root.facts
             faults = {
                 (each.pointer, facts[each.pointer].text) for each in error.problems if each.pointer in facts
             }
-            if faults <= rejected or len(attempts) > options.max_retries:
-                raise ValidationError(*attempts) from error.__cause__
+            if not may_go_on or faults <= rejected or len(rejections.attempts) > options.max_retries:
+                return rejections.failure()
             rejected |= faults
         else:
-            return Result.of(replace(reply, usage=reply.usage + Usage(retries=len(attempts))), value)
+            usage = reply.usage + Usage(retries=len(rejections.attempts))
+            return rejections.repaired(Result.of(replace(reply, usage=usage), value))
 
 
 class _Reader:

@@ -12,6 +12,7 @@ from structgen.generation.driver import chunks, plans
 from structgen.generation.driver.doubts import flagging
 from structgen.generation.driver.jobs import GeneratorJob, Waits
 from structgen.generation.driver.priors import PriorCache
+from structgen.generation.driver.repairs import Rejections
 from structgen.generation.driver.validation import check_reply
 from structgen.generation.model import Job, LanguageModel
 from structgen.generation.policy.weights import Weights
@@ -48,8 +49,10 @@ class DrivenModel(LanguageModel):
             plan = replace(plan, priors=measurement.priors)
         request, retries = plan.request, plan.request.options.max_retries
         attempts = [self.backend.attempt(plan)]
-        rejected: list[Rejection] = []
+        rejections = Rejections(request)
+        rejected = rejections.attempts
         result: Result[Any] | None = None
+        made = 0
         try:
             while result is None:
                 yield attempts[-1:]
@@ -58,25 +61,18 @@ class DrivenModel(LanguageModel):
                     attempts.append(self.backend.attempt(plan := bare))
                     continue
                 try:
-                    result = self._judge(request, outcome, rejected)
+                    result = _judge(request, outcome, rejections)
                 except ValidationError as error:
-                    rejected += error.attempts
-                    if len(rejected) > retries:
-                        result = _invalid(rejected, error.__cause__)
+                    assert isinstance(outcome, Reply)
+                    if not rejections.add(outcome, error) or len(rejected) > retries:
+                        result = rejections.failure()
                     elif _repairs_failed(rejected, retries) or not attempts[-1].repair(error.problems):
                         attempts.append(self.backend.attempt(plans.corrected(plan, rejected)))
+                    made += result is None
         finally:
             attempts[-1].cancel()
         usage = sum((attempt.usage for attempt in attempts), Usage())
-        return replace(result, usage=replace(usage, retries=min(len(rejected), retries)))
-
-    def _judge(self, request: Request, outcome: object, rejected: list[Rejection]) -> Result[Any]:
-        if isinstance(outcome, Reply):
-            return check_reply(request, outcome)
-        if rejected and isinstance(outcome, BudgetError):  # There is no room to show the model its mistake.
-            return _invalid(rejected, outcome)
-        assert isinstance(outcome, StructgenError)
-        return Result.failure(outcome)
+        return replace(result, usage=replace(usage, retries=made))
 
     def render(self, request: Request) -> str:
         self.check_open()
@@ -101,15 +97,20 @@ class DrivenModel(LanguageModel):
         self.backend.close()
 
 
+def _judge(request: Request, outcome: object, rejections: Rejections) -> Result[Any]:
+    if isinstance(outcome, Reply):
+        if rejections.forbids(outcome):
+            return rejections.failure()
+        return rejections.repaired(check_reply(request, outcome))
+    if rejections.attempts and isinstance(outcome, BudgetError):  # No room to show the model its mistake.
+        return rejections.failure(outcome)
+    assert isinstance(outcome, StructgenError)
+    return Result.failure(outcome)
+
+
 def _repairs_failed(rejected: list[Rejection], retries: int) -> bool:
     """If a repair was rejected in the same place, the last retry goes to telling the model what is wrong."""
     if not len(rejected) == retries > 1:
         return False
     earlier, later = ({problem.pointer for problem in each.problems} for each in rejected[-2:])
     return earlier == later
-
-
-def _invalid(rejected: list[Rejection], cause: BaseException | None) -> Result[Any]:
-    error = ValidationError(*rejected)
-    error.__cause__ = cause
-    return Result.failure(error)

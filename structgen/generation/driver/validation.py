@@ -30,10 +30,17 @@ def check_reply(request: Request, reply: Reply) -> Result[Any]:
         return Result.of(replace(reply, fields={"": Field(), **reply.fields}), text)
 
     value = grammar.target.validate(text, request.options.validation_context)
+    return Result.of(with_fields(request, reply), value)
+
+
+def with_fields(request: Request, reply: Reply) -> Reply:
+    """With a `Field` for every leaf. A value that the source must have, and lacks, is a `ValidationError`."""
+    grammar, text = request.grammar, reply.text
+    assert isinstance(grammar, CompiledGrammar)
     fields = {pointer: reply.fields.get(pointer, Field()) for pointer, _ in leaves(json.loads(text))}
     located = _located(grammar, request, text, fields) if grammar.verbatim or grammar.grounded else {}
     fields = {pointer: located.get(pointer) or replace(field, span=None) for pointer, field in fields.items()}
-    return Result.of(replace(reply, fields=fields), value)
+    return replace(reply, fields=fields)
 
 
 def _located(

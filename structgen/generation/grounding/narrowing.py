@@ -4,15 +4,11 @@ from __future__ import annotations
 
 from structgen.compiler import CompiledGrammar
 from structgen.compiler.scalars import text_choice
-from structgen.errors import OptionError, SchemaError
+from structgen.errors import SchemaError
 from structgen.generation.grounding.spans import spans_of
 from structgen.generation.grounding.values import spelled_values
 from structgen.generation.grounding.verbatim import verbatim_rules
 from structgen.grammar import Grammar
-
-
-class _SourceError(SchemaError, OptionError):
-    """The schema and the source do not go together, and either may be at fault."""
 
 
 def narrow(grammar: Grammar, source: str, locale: str | None = None) -> Grammar:
@@ -28,7 +24,7 @@ def narrow(grammar: Grammar, source: str, locale: str | None = None) -> Grammar:
         kinds = sorted({rule.kind for rule in grammar.grounded if not texts[rule.name]})
         lacks = [f"the source spells no {' or '.join(kinds)} that fits a grounded field"] if kinds else []
         lacks += ["no span of the source fits a verbatim field"] if grammar.verbatim else []
-        raise _SourceError(
+        raise SchemaError(
             f"{', or '.join(lacks)} that is required; "
             "pass the text to take it from as source=, or let the field be null"
         )

@@ -58,7 +58,15 @@ def walk(folder: Path) -> Iterator[Path]:
     def wanted(names: list[str]) -> list[str]:
         return sorted(name for name in names if not name.startswith(".") and name.lower() not in _LITTER)
 
-    for parent, folders, files in os.walk(folder, onerror=refuse):
+    seen: set[Path] = set()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        place = Path(parent).resolve()
+        # A link may lead back, or to a folder that is read under its own name.
+        is_linked = place != folder.resolve() / Path(parent).relative_to(folder)
+        if place in seen or (is_linked and place.is_relative_to(folder.resolve())):
+            folders.clear()
+            continue
+        seen.add(place)
         folders[:] = wanted(folders)
         paths = (Path(parent, name) for name in wanted(files))
         yield from (path for path in paths if not (path.is_fifo() or path.is_socket()))

@@ -12,6 +12,7 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -34,11 +35,14 @@ class Record:
     """For a PDF, where in the text each page starts."""
     warning: str | None = None
     """What of the input is missing from the text."""
+    locale: str | None = None
+    """How its text writes numbers and dates, if it has a locale of its own."""
 
     @property
     def digest(self) -> str:
         """Stands for the content, wherever the file is and however it was saved."""
-        content = json.dumps([self.id, self.text, self.error is None]).encode() + (self.image or b"")
+        parts = [self.id, self.text, self.error is None, *filter(None, [self.locale])]
+        content = json.dumps(parts).encode() + (self.image or b"")
         return hashlib.sha256(content).hexdigest()[:16]
 
     def page_at(self, offset: int) -> int:
@@ -51,6 +55,17 @@ class Unreadable:
     """Stands in a row for a cell that has no one value. It is an error only where that cell is needed."""
 
     reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Formatted:
+    """Stands in a row for a number that a workbook shows in another way, as `007`, `14.50` or `21%`."""
+
+    number: Decimal
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +146,7 @@ class Layout:
     """By default `id`, where the rows have one."""
     image_field: str | None = None
     """Holds the bytes of an image, or its path relative to the input file."""
+    locale_field: str | None = None
     format: Format | None = None
     encoding: str | None = None
     sheet: str | None = None
@@ -147,7 +163,7 @@ class Layout:
 
     @property
     def required(self) -> list[str]:
-        return [self.image_field or self.field, *filter(None, [self.id_field])]
+        return [self.image_field or self.field, *filter(None, [self.id_field, self.locale_field])]
 
     def record(self, row: Row, fallback_id: str | int, name: str | None, folder: Path) -> Record:
         identifier = fallback_id
@@ -155,12 +171,13 @@ class Layout:
             if row.problem is not None:
                 raise InputError(row.problem)
             identifier = self.identifier(row, fallback_id)
+            locale = (self.locale_field and self._text(row, self.locale_field, optional=True).strip()) or None
             if self.image_field is None:
-                return Record(identifier, self._text(row, self.field))
+                return Record(identifier, self._text(row, self.field), locale=locale)
             image = row[self.image_field]
             if not isinstance(image, bytes):
                 image = read_bytes(folder / self._text(row, self.image_field).strip(), self.limits)
-            return Record(identifier, self._text(row, self.field, optional=True), image)
+            return Record(identifier, self._text(row, self.field, optional=True), image, locale=locale)
         except StructgenError as error:
             error.path, error.line = name, row.line
             return Record(identifier, error=error.with_traceback(None))
@@ -178,6 +195,10 @@ class Layout:
                 return number
             case float(number) if number.is_integer():  # As pandas writes a column that has gaps.
                 return int(number)
+            case Formatted(number, text) if re.fullmatch(r"[1-9][\d,]*(\.0+)?", text):
+                return int(number)
+            case bytes(data):
+                return data.decode(errors="backslashreplace").strip() or fallback
             case other:
                 return str(other)
 
@@ -185,6 +206,8 @@ class Layout:
         text = row[field]
         if text is not None and row.has_cells:
             text = str(text)
+        if isinstance(text, bytes):  # As older writers of Parquet store text.
+            text = text.decode(errors="surrogateescape")
         if text is not None and not isinstance(text, str):
             raise InputError(f"{find_name(row.values, field)!r} must be a string, not {type(text).__name__}")
         if text and not text.isspace():

@@ -149,10 +149,12 @@ class Source:
         if sound := [row for row in head if row.problem is None]:
             row = sound[0]
             missing = next(name for name in self.layout.required if name not in row)
-            flag = {self.layout.id_field: "id-field", self.layout.image_field: "image-field"}.get(missing)
+            flag = {
+                getattr(self.layout, f"{kind}_field"): f"{kind}-field" for kind in ("id", "image", "locale")
+            }
             raise InputError(
                 f"no record has {missing!r} (found {', '.join(map(repr, islice(row.values, 12)))}); "
-                f"name the right one with --{flag or 'field'}",
+                f"name the right one with --{flag.get(missing, 'field')}",
                 path=self.name,
                 line=row.line,
             )

@@ -2,39 +2,39 @@
 
 from __future__ import annotations
 
-import re
-import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime, time
-from functools import cached_property
 from itertools import islice
 from typing import IO, Any
 
 from structgen.errors import InputError, StructgenError
-from structgen.pipeline.extras import import_extra
-from structgen.pipeline.inputs.records import Layout, Row, Unreadable, find_name
+from structgen.pipeline.inputs.records import Layout, Row, find_name
+from structgen.pipeline.inputs.sheets import Merge, Workbook
 from structgen.pipeline.inputs.tables import HEAD_ROWS, Cells, Header, only_header, possible_headers
-
-_NO_RESULT = Unreadable("is a formula with no saved result; open the workbook and save it again")
-_ESCAPE = re.compile("_x(00[01][0-9A-F])_")  # Of a control character.
 
 
 def workbook_rows(file: IO[bytes], layout: Layout, wanted: Sequence[str]) -> Iterator[Row]:
     """Those of the one sheet whose header has one of the columns `wanted`."""
     with _reading():
-        workbook = _Workbook(file)
+        workbook = Workbook(file)
         sheet, header = _find_table(workbook, layout, wanted)
         if header is None:
             return
-        for cells in workbook.rows(sheet, header.line + 1):
-            # A sheet has no separator that could move a cell, so what is beside the table does no harm.
-            row = header.row(cells._replace(values=cells.values[: header.named]), "")
-            yield replace(row, values={name: value for name, value in row.values.items() if name})
+        yield from table_rows(workbook, sheet, header)
 
 
-def _find_table(workbook: _Workbook, layout: Layout, wanted: Sequence[str]) -> tuple[str, Header | None]:
+def table_rows(workbook: Workbook, sheet: str, header: Header) -> Iterator[Row]:
+    merges = workbook.merges(sheet)
+    header = _with_subheadings(header, next(workbook.rows(sheet, header.line + 1), None), merges)
+    for cells in _filled_down(workbook.rows(sheet, header.line + 1), merges):
+        # A sheet has no separator that could move a cell, so what is beside the table does no harm.
+        row = header.row(cells._replace(values=cells.values[: header.named]), "")
+        yield replace(row, values={name: value for name, value in row.values.items() if name})
+
+
+def _find_table(workbook: Workbook, layout: Layout, wanted: Sequence[str]) -> tuple[str, Header | None]:
     sheets = workbook.sheets(hidden=layout.sheet is not None)
     if layout.sheet is not None:
         if (chosen := find_name(sheets, layout.sheet)) is None:
@@ -60,54 +60,34 @@ def _even(rows: Iterator[Cells]) -> list[Cells]:
     return [cells._replace(values=[*cells.values, *[""] * width][:width]) for cells in head]
 
 
-class _Workbook:
-    """openpyxl gives either formulas or their results, and a result that is missing looks like no cell."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self._formulas = self._load(data_only=False)
-
-    @cached_property
-    def _results(self) -> Any:
-        return self._load(data_only=True)
-
-    def _load(self, *, data_only: bool) -> Any:
-        with warnings.catch_warnings(action="ignore"):  # They are about styles.
-            openpyxl = import_extra("openpyxl", "xlsx")
-            book = openpyxl.load_workbook(self._file, read_only=True, data_only=data_only, keep_links=False)
-        for sheet in book.worksheets:
-            sheet.reset_dimensions()  # Some programs store a wrong size, at which reading would stop.
-        return book
-
-    def sheets(self, *, hidden: bool) -> list[str]:
-        return [each.title for each in self._formulas.worksheets if hidden or each.sheet_state == "visible"]
-
-    def rows(self, sheet: str, start: int | None) -> Iterator[Cells]:
-        """Those that are not blank, from the row `start` on."""
-        results = None
-        for line, row in enumerate(self._formulas[sheet].iter_rows(min_row=start), start or 1):
-            if results is None and any(cell.data_type == "f" for cell in row):
-                results = self._results[sheet].iter_rows(min_row=line)
-            pairs = zip(row, row if results is None else next(results), strict=True)
-            cells = Cells(line, [_value(result, is_formula=cell.data_type == "f") for cell, result in pairs])
-            if cells.filled:
-                yield cells
+def _with_subheadings(header: Header, below: Cells | None, merges: Sequence[Merge]) -> Header:
+    """`address` merged above `city` and `zip` names the columns `address.city` and `address.zip`."""
+    own = [merge for merge in merges if merge.lines.start == header.line]
+    names, wide = list(header.names), {column for merge in own for column in merge.columns}
+    if below is None or below.line != header.line + 1 or not any(len(merge.columns) > 1 for merge in own):
+        return header
+    if any(value != "" and column not in wide for column, value in enumerate(below.values)):
+        return header  # It is a record.
+    names += [""] * (len(below.values) - len(names))
+    for merge in own:
+        heading = names[merge.columns.start] if merge.columns.start < len(names) else ""
+        for column in range(merge.columns.start, min(merge.columns.stop, len(below.values))):
+            names[column] = ".".join(filter(None, [heading, str(below.values[column]).strip()]))
+    return Header(Cells(below.line, names))
 
 
-def _value(cell: Any, *, is_formula: bool) -> Any:
-    match cell.value:
-        case None:
-            return _NO_RESULT if is_formula and cell.data_type == "n" else ""
-        case str(text) if cell.data_type == "e":
-            return Unreadable(f"holds the error {text}")
-        case str(text):
-            text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text)
-            return re.sub("\r\n?", "\n", text).rstrip()
-        case int(number) if re.fullmatch("00+", cell.number_format):  # How a postcode keeps its zeros.
-            return str(number).zfill(len(cell.number_format))
-        case datetime() as moment if moment.time() == time():  # A sheet stores a date as its midnight.
-            return moment.date()
-    return cell.value
+def _filled_down(rows: Iterator[Cells], merges: Sequence[Merge]) -> Iterator[Cells]:
+    """A cell that is merged over several rows belongs to each of them."""
+    starts = defaultdict(list)
+    for merge in merges:
+        starts[merge.lines.start].append(merge)
+    held: dict[int, tuple[Any, range]] = {}
+    for cells in rows:
+        values = dict(enumerate(cells.values))
+        values |= {column: value for column, (value, lines) in held.items() if cells.line in lines}
+        for merge in starts.get(cells.line, ()):
+            held[merge.columns.start] = values.get(merge.columns.start, ""), merge.lines
+        yield cells._replace(values=[values.get(column, "") for column in range(max(values) + 1)])
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import json
 import re
 from collections.abc import Sequence
@@ -14,8 +13,10 @@ from typing import Any
 from structgen.compiler import Field, Variant
 from structgen.errors import InputError
 from structgen.pipeline.inputs.lines import parse_json
+from structgen.pipeline.inputs.records import Formatted
 from structgen.pipeline.labels.checks import is_always_there
-from structgen.pipeline.labels.spellings import Spellings, iso
+from structgen.pipeline.labels.literals import python_data
+from structgen.pipeline.labels.spellings import Spellings, as_in_source, iso
 from structgen.pipeline.metrics.values import plain
 
 ABSENT: Any = object()
@@ -23,7 +24,8 @@ ABSENT: Any = object()
 
 _TRUE = {"true", "yes", "y", "t", "1", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"}
 _FALSE = {"false", "no", "n", "f", "0", "falsch", "faux", "falso", "onwaar"}
-_NULL = {"null", "none", "na", "n/a", "nan", "nat", "<na>", "-"}
+_NO_TEXT = {"n/a", "#n/a", "nan", "<na>"}
+_NULL = {*_NO_TEXT, "null", "none", "na", "n.a.", "nat", "-", "–", "—"}
 _PLAIN_NUMBER = re.compile(r"-?\d{1,300}(\.\d{4,300})?|-?\d(\.\d+)?[eE][+-]?\d{1,3}", re.ASCII)
 _NAMES = {"integer": "a whole number", "array": "a list", "object": "an object as JSON", "null": "blank"}
 
@@ -36,36 +38,57 @@ def json_cell(text: str) -> Any:
     """JSON, or a list or dict as pandas writes one. Any other text is itself."""
     with suppress(InputError):
         return parse_json(text)
-    if text[:1] in "[{":
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return json.loads(json.dumps(ast.literal_eval(text)))
+    if text.startswith(("[", "{", "('", '("')):
+        with suppress(ValueError):
+            return python_data(text)
     return text
 
 
 class CellReader:
-    """Reads the cells of one column, which is for `fields`: one for each branch that has its key."""
+    """Reads the cells of one column, which is for `fields`: one for each branch that has its key.
 
-    def __init__(self, fields: Sequence[Field], column: Sequence[Any], locale: str | None) -> None:
-        self._fields, self._locale = fields, locale
+    In an output of `extract`, a text is what it says and `1.234` is a fraction, whatever the locale.
+    """
+
+    def __init__(
+        self, fields: Sequence[Field], column: Sequence[Any], locale: str | None, *, is_output: bool = False
+    ) -> None:
+        self._fields, self._locale, self._is_output = fields, locale, is_output
         texts = [cell.strip() for cell in column if isinstance(cell, str)]
-        self._numbers, self._dates = Spellings("number", texts, locale), Spellings("date", texts, locale)
+        marks = None if is_output and not any("," in text for text in texts) else locale
+        self._numbers, self._dates = Spellings("number", texts, marks), Spellings("date", texts, locale)
         self._times, self._moments = Spellings("time", texts, locale), Spellings("datetime", texts, locale)
         variants = [variant for field in fields for variant in field.variants]
         # Free text takes anything, so it is tried late. A word such as "none" is null only after that.
         self._variants = sorted(variants, key=lambda each: (each.kind == "null", _is_free_text(each)))
         self._kinds = {variant.kind for variant in variants}
 
-    def read(self, cell: Any) -> Any:
-        """Raises a `ValueError` that says what the cell should be."""
-        if is_blank(cell):
+    def read(self, cell: Any, source: str = "") -> Any:
+        """Of the record with the text `source`. Raises a `ValueError` that says what the cell should be."""
+        if is_blank(cell) or (isinstance(cell, str) and self._says_nothing(cell.strip(), source)):
             return self._blank()
         if isinstance(cell, dict | list):
             return plain(cell)
         for variant in self._variants:
             if (value := self._as(variant, cell.strip() if isinstance(cell, str) else cell)) is not ABSENT:
+                if isinstance(value, str) and _is_free_text(variant) and not self._is_output:
+                    is_typed = not isinstance(cell, str)
+                    return as_in_source(cell, value, source, self._locale) if is_typed else value
                 return value
         wanted = " or ".join(dict.fromkeys(map(_describe, self._variants)))
         raise ValueError(f"{_text(cell)[:80]!r} is not {wanted}")
+
+    def _says_nothing(self, text: str, source: str) -> bool:
+        """Whether a word such as `N/A` stands for a blank where it could also be a text, or a list of one."""
+        items = [variant.items for variant in self._variants if variant.items]
+        variants = [*self._variants, *(variant for item in items for variant in item.variants)]
+        if text.lower() not in _NULL or any(_option(each, text) is not ABSENT for each in variants):
+            return False
+        texts = list(filter(_is_free_text, self._variants))
+        if not texts:
+            return bool(items) and (text.lower() in _NO_TEXT or text not in source.split())
+        is_no_value = text.lower() in _NO_TEXT or all(variant.verbatim for variant in texts)
+        return is_no_value and "null" in self._kinds and not (self._is_output or text in source)
 
     def _blank(self) -> Any:
         if self._kinds & {"null", "any"}:
@@ -87,7 +110,7 @@ class CellReader:
             case "boolean":
                 return True if text.lower() in _TRUE else False if text.lower() in _FALSE else ABSENT
             case "integer" | "number":
-                number = _json_number(self._number(cell, is_whole=variant.kind == "integer"), variant.kind)
+                number = _json_number(self._number(variant, cell), variant.kind)
                 return _option(variant, _text(number)) if variant.options and number is not ABSENT else number
             case "array":
                 return self._list(variant, text)
@@ -97,12 +120,12 @@ class CellReader:
                 return json_cell(text)
         if len(self._kinds - {"null"}) > 1 and text.startswith('"'):  # As Parquet tells "7" from 7.
             text = str(json_cell(text))
-        return _option(variant, text) if variant.options else self._string(variant.format, cell, text)
+        return _option(variant, text) if variant.options else self._string(variant, cell, text)
 
-    def _string(self, format: str, cell: Any, text: str) -> Any:
-        match format, cell:
+    def _string(self, variant: Variant, cell: Any, text: str) -> Any:
+        match (format := variant.format), cell:
             case "decimal", _:
-                return ABSENT if (number := self._number(cell, is_whole=False)) is None else f"{number:f}"
+                return ABSENT if (number := self._number(variant, cell)) is None else f"{number:f}"
             case (("date" | "date-time"), date()):
                 return iso(cell, format)
             case (("date" | "date-time"), _):
@@ -113,7 +136,13 @@ class CellReader:
                 return ABSENT if (clock := self._times.read(text)) is None else clock.isoformat()
         return text
 
-    def _number(self, cell: Any, *, is_whole: bool) -> Decimal | None:
+    def _number(self, variant: Variant, cell: Any) -> Decimal | None:
+        is_whole, shift = variant.kind == "integer", _percent_shift(variant)
+        if isinstance(cell, Formatted):
+            return cell.number.scaleb(2) if "%" in cell.text and shift == 0 else cell.number
+        if isinstance(cell, str) and cell.endswith("%") and shift is not None:
+            percent = self._number(variant, cell.rstrip("%").rstrip())
+            return percent and percent.scaleb(shift)
         if isinstance(cell, str) and not _PLAIN_NUMBER.fullmatch(cell):
             # 1.234 is how every program writes a fraction, but it is an odd way to write a whole number.
             usual = None if is_whole or "," in cell else "."
@@ -126,8 +155,12 @@ class CellReader:
         """JSON, or else items with semicolons or line breaks between them."""
         if isinstance(data := json_cell(text), list):
             return data
-        if variant.items is None or variant.prefix or text.startswith("[") or "string" in self._kinds:
+        if variant.items is None or variant.prefix or "string" in self._kinds:
             return ABSENT
+        if text.startswith("["):  # As Spark writes a list, with no quotes.
+            if not re.fullmatch(r"\[[^\[\]{}'\"]*\]", text) or "..." in text:
+                return ABSENT
+            text = text[1:-1].replace(",", ";")
         items = [item for item in re.split(r"[;\n]", text) if item.strip()]
         if len(items) == 1 and "," in text and ";" not in text:
             if not variant.items.options:
@@ -135,6 +168,14 @@ class CellReader:
             items = [text] if any(each.value == text for each in variant.items.options) else text.split(",")
         reader = CellReader([variant.items], items, self._locale)
         return [reader.read(item) for item in items if item.strip()]
+
+
+def _percent_shift(variant: Variant) -> int | None:
+    """0 where `21%` is 21, -2 where it is 0.21, and None where the field does not say."""
+    if variant.grounded or variant.kind == "integer":
+        return 0
+    most = variant.bounds.get("maximum", variant.bounds.get("exclusiveMaximum"))
+    return None if most is None else 0 if most > 1 else -2
 
 
 def _json_number(number: Decimal | None, kind: str) -> Any:
@@ -167,7 +208,7 @@ def _text(cell: Any) -> str:
         return iso(cell, "")
     if isinstance(cell, float) and cell.is_integer():  # As pandas keeps a column that has gaps.
         return str(int(cell))
-    if isinstance(cell, str | Decimal | time):
+    if isinstance(cell, str | Decimal | time | Formatted):
         return str(cell)
     return data if isinstance(data := plain(cell), str) else json.dumps(data)
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from structgen.compiler import Field, FieldTable
@@ -42,29 +43,28 @@ class Columns:
             remedy = f"add 'expected', or columns called {keys}" if keys else "add 'expected'"
             raise InputError(f"no key or column holds a label (found {found}); {remedy}")
 
-        if rows[0].has_cells and is_output(rows[0]):
-            locale = None  # It is that of the texts, and `extract` writes 1.234 whatever they do.
+        reader = partial(CellReader, locale=locale, is_output=is_output(rows[0]))
         self._readers = {
-            column: CellReader(_fields_at(table, path), [row.values.get(column) for row in rows], locale)
+            column: reader(_fields_at(table, path), [row.values.get(column) for row in rows])
             for column, path in (self._paths | ({self._whole: ()} if self._whole else {})).items()
             if table is not None
         }
 
-    def label(self, row: Row) -> Any:
+    def label(self, row: Row, source: str) -> Any:
         is_unanswered = all(is_blank(row[column]) for column in [*self._paths, self._whole or "value"])
         if is_unanswered and "error" not in self._paths and not is_blank(row["error"]):
             raise InputError("this record failed and has no label; write its values, or delete the row")
         if self._paths:
-            return self._assembled(row)
+            return self._assembled(row, source)
         if self._whole is None or self._whole not in row:
             raise InputError("the record has no 'expected'; add the value that it should give")
         if self._table is None or not (row.has_cells or is_output(row)):
             return row[self._whole]
-        if (label := self._read(row, self._whole)) is ABSENT:
+        if (label := self._read(row, self._whole, source)) is ABSENT:
             raise InputError(f"{self._whole!r} is empty; add the value that the record should give")
         return label
 
-    def _assembled(self, row: Row) -> Any:
+    def _assembled(self, row: Row, source: str) -> Any:
         rest = None if self._whole is None else row[self._whole]
         if isinstance(rest, str):
             rest = None if is_blank(rest) else json_cell(rest)
@@ -72,7 +72,7 @@ class Columns:
             return rest  # Another branch of a union.
         label: dict[str, Any] = {}
         for column, path in self._paths.items():
-            if column in row and (value := self._read(row, column)) is not ABSENT:
+            if column in row and (value := self._read(row, column, source)) is not ABSENT:
                 holder = label
                 for key in path[:-1]:
                     holder = holder.setdefault(key, {})
@@ -88,9 +88,9 @@ class Columns:
         may_be_null = path and any(field.nullable for field in _fields_at(self._table, path))
         return None if may_be_null and all(value in (None, "", []) for value in label.values()) else label
 
-    def _read(self, row: Row, column: str) -> Any:
+    def _read(self, row: Row, column: str, source: str) -> Any:
         try:
-            return self._readers[column].read(row[column])
+            return self._readers[column].read(row[column], source)
         except ValueError as error:
             raise InputError(f"in the column {column!r}, {error}") from None
 

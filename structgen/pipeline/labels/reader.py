@@ -91,7 +91,7 @@ def read_labels(
         try:
             if record.error is not None:
                 raise record.error
-            expected = json_data(columns.label(row), compiled, layout.limits)
+            expected = json_data(columns.label(row, record.text), compiled, layout.limits)
             is_complete = compiled is None or check_label(expected, compiled, context)
             by_model = str(row["labelled_by"]).strip().casefold() == "model"
             items.append(Label(record, expected, row.line, is_complete, by_model))
@@ -146,7 +146,10 @@ class _Texts:
         self._digests: frozenset[str] | None = None
         self.source: Source | None = None
         if inputs is not None:
-            names = {name: getattr(labels.layout, name) for name in ("field", "id_field", "image_field")}
+            names = {
+                name: getattr(labels.layout, name)
+                for name in ("field", "id_field", "image_field", "locale_field")
+            }
             self.source = Source(inputs, Layout(limits=labels.layout.limits, **names))
         elif labels.path is not None and (run := provenance(labels.path, labels.layout.limits)):
             self.source, self._digests = run

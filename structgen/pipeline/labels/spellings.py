@@ -7,7 +7,6 @@ of its cells may settle it; else the locale does; else it is an error.
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -15,6 +14,10 @@ from functools import cached_property
 from typing import Any
 
 from structgen.generation.grounding.readings import Kind, readings
+from structgen.generation.grounding.readings.conventions import conventions
+from structgen.generation.grounding.readings.folding import fold
+from structgen.generation.grounding.spans import spans_of
+from structgen.pipeline.inputs.records import Formatted
 
 _LONGEST = 100
 
@@ -57,11 +60,28 @@ class Spellings:
         )  # In accounts, (5) and 5- are -5.
         for start, end, values in readings(text, self._kind, locale) if len(text) <= _LONGEST else ():
             rest = re.sub(r"^\w+day,? ", "", text[:start]) + text[end:]
-            if all(unicodedata.category(character) in ("Sc", "Zs") for character in rest):
+            if not rest.strip() or (self._kind == "number" and conventions(locale).is_currency(fold(rest))):
                 if isinstance(values[0], date):  # No spreadsheet puts a year of two digits first.
                     return [each for each in values if _convention(text, each)] or list(values)
                 return list(values)
         return []
+
+
+def as_in_source(cell: Any, shown: str, source: str, locale: str | None) -> str:
+    """The text that was typed into a cell, where a spreadsheet has made a number or a date of it."""
+    if shown in source and spans_of(source).mentions(shown):
+        return shown
+    kinds: dict[type, Kind] = {datetime: "datetime", date: "date", time: "time"}
+    value = (
+        cell.number
+        if isinstance(cell, Formatted)
+        else Decimal(str(cell))
+        if type(cell) in (int, float)
+        else cell
+    )
+    found = readings(source, kinds.get(type(cell), "number"), locale)
+    spellings = {source[start:end] for start, end, values in found if value in values}
+    return spellings.pop() if len(spellings) == 1 else shown
 
 
 def _convention(text: str, value: Any) -> str | None:

@@ -15,6 +15,9 @@ from typing import Any, Protocol
 
 from structgen.pipeline.outcomes import Outcome
 
+POINTER_LISTS = ("truncated", "repaired", "review")
+"""The members of a line that list pointers."""
+
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|['\t\r\n]")
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _CONVERTED = re.compile(
@@ -33,7 +36,8 @@ class Contents:
     """The declared keys of the value. Each has a column, and the column `value` takes the rest."""
     details: bool = False
     with_input: bool = False
-    review: bool = False
+    header: tuple[str, ...] = ()
+    """The columns of a table that is resumed, which keeps those that it was begun with."""
 
     def line(self, outcome: Outcome) -> dict[str, Any]:
         line: dict[str, Any] = {"id": outcome.id}
@@ -41,14 +45,13 @@ class Contents:
             line["input"] = outcome.text
         if outcome.error is not None:
             line["error"] = outcome.error
+            if outcome.rejected is not None:
+                line["rejected"] = outcome.rejected
         else:
             line["value"] = outcome.value
-            if outcome.truncated:
-                line["truncated"] = outcome.truncated
-            if outcome.review:
-                line["review"] = outcome.review
-            if self.details:
-                line["fields"] = outcome.fields
+        line |= {name: pointers for name in POINTER_LISTS if (pointers := getattr(outcome, name))}
+        if self.details and (outcome.error is None or outcome.fields):
+            line["fields"] = outcome.fields
         if outcome.warning is not None:
             line["warning"] = outcome.warning
         return line
@@ -56,8 +59,16 @@ class Contents:
     @property
     def columns(self) -> list[str]:
         declared = [f"value.{key}" for key in self.keys]
-        notes = ["error", "truncated", *["review"] * self.review, *["fields"] * self.details]
-        return ["id", *["input"] * self.with_input, *declared, "value", *notes]
+        notes = [
+            "error",
+            "truncated",
+            *["fields"] * self.details,
+            "review",
+            "repaired",
+            "rejected",
+            "warning",
+        ]
+        return list(self.header) or ["id", *["input"] * self.with_input, *declared, "value", *notes]
 
     def row(self, line: Mapping[str, Any]) -> list[Any]:
         """A value for each column, with None for an empty cell."""
@@ -101,7 +112,7 @@ class Table:
         return self._row(self.contents.row(self.contents.line(outcome)))
 
     def continuing(self, path: Path) -> Table:
-        """With the columns that the file has. The first release found fewer keys in a union or an `allOf`."""
+        """With the columns that the file has, if a run of this schema can have written them."""
         with (
             suppress(OSError, ValueError, csv.Error),
             path.open(encoding="utf-8-sig", errors="replace", newline="") as file,
@@ -109,8 +120,14 @@ class Table:
             names = next(csv.reader(file, delimiter=self.separator), [])
             keys = tuple(name.removeprefix("value.") for name in names if name.startswith("value."))
             theirs, ours = set(keys), set(self.contents.keys)
-            if "truncated" in names and (theirs <= ours or theirs >= ours):
-                return replace(self, contents=replace(self.contents, keys=keys))
+            contents = replace(self.contents, keys=keys)
+            first = contents.columns[: contents.columns.index("truncated") + 1]  # Every release wrote these.
+            is_ours = names[: len(first)] == first and set(names) <= set(contents.columns)
+            table = replace(self, contents=replace(contents, header=tuple(names)))
+            with path.open("rb") as stored:
+                is_whole = stored.read(len(table.preamble)) == table.preamble
+            if is_ours and is_whole and (theirs <= ours or theirs >= ours):
+                return table
         return self
 
     def _row(self, values: Iterable[Any]) -> bytes:

@@ -62,6 +62,8 @@ class Run:
     source: Source
     earlier: Mapping[str, str]
     """Parts of the fingerprint as the first release made them, which are accepted too."""
+    default_model: str | None
+    """The model that it runs on, if the user named none."""
 
 
 class Entry(NamedTuple):
@@ -85,7 +87,7 @@ class Journal:
         """The parts of the fingerprint that are not what they were."""
         try:
             with writing(self._output), self.path.open("rb") as journal:
-                header = json.loads(journal.readline(1 << 16))
+                header = _header(journal)
             version = header["version"]
             before = dict(header["fingerprint"]) if version in range(1, VERSION + 1) else None
         except (ValueError, KeyError, TypeError):
@@ -98,6 +100,13 @@ class Journal:
         # A piped input has no fingerprint; its records are still checked one by one.
         marks = {name: (mark, run.earlier.get(name), None) for name, mark in run.fingerprint.items() if mark}
         return [name for name, accepted in marks.items() if before.get(name) not in accepted]
+
+    def default_model(self) -> str | None:
+        """The default model when the run began, if that named no model."""
+        with suppress(OSError, ValueError, LookupError, TypeError), self.path.open("rb") as journal:
+            name: str | None = _header(journal).get("default_model")
+            return name
+        return None
 
     def entries(self, preamble: bytes) -> Iterator[Entry]:
         """The finished records. `begin` keeps those that the last reading gave."""
@@ -138,6 +147,7 @@ class Journal:
             self._journal.truncate(self._size)
             if not self._size:
                 header = {"format": FORMAT, "version": VERSION, "fingerprint": run.fingerprint}
+                header |= {"default_model": run.default_model} if run.default_model else {}
                 self._note(header | _source_note(run.source, self.path.parent))
                 os.fsync(self._journal.fileno())
                 write_all(self._rows, run.preamble)
@@ -178,11 +188,19 @@ def provenance(output: Path, limits: Limits) -> tuple[Source, frozenset[str]] | 
     with suppress(OSError, ValueError, LookupError, TypeError, RuntimeError):
         path = beside(output.resolve(), ".run")
         with path.open("rb") as journal:
-            header = json.loads(journal.readline(1 << 16))
+            header = _header(journal)
             layout = Layout(**header["source"]["layout"], limits=limits)
             digests = frozenset(entry[0] for entry in map(_parsed, journal) if isinstance(entry, list))
         return Source(Path(os.path.normpath(path.parent / header["source"]["path"])), layout), digests
     return None
+
+
+def _header(journal: IO[bytes]) -> dict[str, Any]:
+    """The first line of a journal of any version, in today's form."""
+    header = dict(json.loads(journal.readline(1 << 16)))
+    if header["version"] == 1:  # It does not say whether a model was named. The fingerprint will tell.
+        header["default_model"] = "HuggingFaceTB/SmolLM2-360M-Instruct"
+    return header
 
 
 def _source_note(source: Source, folder: Path) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from typing import Any
 
 from structgen.compiler import Field, FieldTable
 from structgen.pipeline.extras import import_extra
-from structgen.pipeline.outputs.encoders import Contents, to_json
+from structgen.pipeline.outputs.encoders import POINTER_LISTS, Contents, to_json
 from structgen.pipeline.outputs.sinks import Lines
 from structgen.schema.shapes import child_pointer
 
@@ -56,9 +56,9 @@ class ParquetExporter:
             return _column_for(self._table.at(child_pointer("", name.removeprefix("value."))))
         if self._table is not None and name == "value":
             return _Column("json") if self._contents.keys else _column_for([self._table.root])
-        if name in ("truncated", "review"):
+        if name in POINTER_LISTS:
             return _Column("array", {"*": _Column("string")})
-        return _Column("integer" if name == "id" else "string")
+        return _Column({"id": "integer", "rejected": "json"}.get(name, "string"))
 
 
 def _column_for(fields: Sequence[Field]) -> _Column:

@@ -68,6 +68,10 @@ class FileSink:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
+    def default_model(self) -> str | None:
+        """The default model of the run to go on with, which a later release may no longer have as its own."""
+        return self._journal.default_model() if self._goes_on else None
+
     def finished(self, run: Run, records: Iterator[Record]) -> Iterator[Status]:
         """The status of each record that is already done. Takes just those from `records`."""
         if self._check(run):

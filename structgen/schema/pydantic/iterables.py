@@ -10,6 +10,7 @@ from pydantic import BaseModel, RootModel, ValidationError
 
 from structgen.errors import Problem
 from structgen.schema.pydantic.problems import problems_of
+from structgen.schema.pydantic.validators import Validators
 from structgen.schema.shapes import child_pointer
 
 
@@ -30,22 +31,22 @@ class Items(list[Any]):
         return self[self._taken - 1]
 
 
-def drained(value: Any, data: Any, pointer: str = "") -> Any:
+def drained(value: Any, data: Any, validators: Validators, pointer: str = "") -> Any:
     """`value`, which was validated from `data`, with `Items` in the place of each lazy iterator."""
 
     def inner(item: Any, key: str | int) -> Any:
         try:
             part = data[key]
         except (LookupError, TypeError):  # A validator or an alias has moved it.
-            return drained(item, None, pointer)
-        return drained(item, part, child_pointer(pointer, key))
+            return drained(item, None, validators, pointer)
+        return drained(item, part, validators, child_pointer(pointer, key))
 
     if type(value).__name__ == "ValidatorIterator":  # pydantic-core does not export the class.
         try:
             value = Items(value)
         except ValidationError as error:
-            found = problems_of(error, data)
-            raise InvalidItem([Problem(pointer + each.pointer, each.message) for each in found]) from error
+            found = problems_of(error, data, validators)
+            raise InvalidItem([each.under(pointer) for each in found]) from error
     if isinstance(value, tuple):
         items = [inner(item, index) for index, item in enumerate(value)]
         if any(new is not old for new, old in zip(items, value, strict=True)):
@@ -55,13 +56,13 @@ def drained(value: Any, data: Any, pointer: str = "") -> Any:
             if (item := inner(value[key], str(key) if isinstance(value, dict) else key)) is not value[key]:
                 value[key] = item
     elif isinstance(value, RootModel):
-        vars(value)["root"] = drained(value.root, data, pointer)
+        vars(value)["root"] = drained(value.root, data, validators, pointer)
     elif isinstance(value, BaseModel):
         for name, field in type(value).model_fields.items():
             if name in value.model_fields_set:
                 alias = field.validation_alias
                 vars(value)[name] = inner(vars(value)[name], alias if isinstance(alias, str) else name)
-        drained(value.model_extra, data, pointer)
+        drained(value.model_extra, data, validators, pointer)
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
         for name in (each.name for each in dataclasses.fields(value) if each.init):
             object.__setattr__(value, name, inner(getattr(value, name), name))

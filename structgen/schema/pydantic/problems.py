@@ -7,24 +7,27 @@ like a key. The input that the error quotes tells them apart.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, get_args
 
 from pydantic_core import ErrorDetails, ValidationError
+from pydantic_core.core_schema import ErrorType
 
 from structgen.errors import Problem
+from structgen.schema.pydantic.validators import Validators
 from structgen.schema.shapes import child_pointer
 
 _FROM_VALIDATORS = ("value_error", "assertion_error")
+_BUILT_IN = set(get_args(ErrorType)).difference(_FROM_VALIDATORS)
 _MOST_READINGS = 64
 
 
-def problems_of(error: ValidationError, data: Any) -> list[Problem]:
+def problems_of(error: ValidationError, data: Any, validators: Validators) -> list[Problem]:
     """Validators' objections come first: in a union, the rest are about members that were never meant."""
     details = sorted(error.errors(include_url=False), key=lambda each: each["type"] not in _FROM_VALIDATORS)
-    return list(dict.fromkeys(_problem(detail, data) for detail in details))
+    return list(dict.fromkeys(_problem(detail, data, validators) for detail in details))
 
 
-def _problem(detail: ErrorDetails, data: Any) -> Problem:
+def _problem(detail: ErrorDetails, data: Any, validators: Validators) -> Problem:
     location, message = detail["loc"], detail["msg"]
     if detail["type"] == "missing" and location:
         message = f"{location[-1]!r} is missing"
@@ -38,7 +41,8 @@ def _problem(detail: ErrorDetails, data: Any) -> Problem:
         repeated = next((index for index, item in enumerate(value) if item in value[:index]), None)
         if repeated is not None and detail.get("ctx", {}).get("field_type") in ("Set", "Frozenset"):
             return Problem(child_pointer(pointer, repeated), f"this item is repeated. {message}")
-    return Problem(pointer, message)
+    is_alone = not isinstance(value, dict | list) and validators.is_alone(location)
+    return Problem(pointer, message, relates_values=detail["type"] not in _BUILT_IN and not is_alone)
 
 
 def _readings(location: tuple[int | str, ...], value: Any, pointer: str) -> Iterator[tuple[str, Any]]:

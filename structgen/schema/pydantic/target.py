@@ -17,6 +17,7 @@ from structgen.schema.pydantic.json_schema import Describer
 from structgen.schema.pydantic.place import nodes_of
 from structgen.schema.pydantic.problems import problems_of
 from structgen.schema.pydantic.reader import Reader
+from structgen.schema.pydantic.validators import Validators
 from structgen.schema.shapes import Shape
 from structgen.schema.target import Target, invalid
 
@@ -42,13 +43,18 @@ class TypeTarget(Target):
     def convert(self, text: str, data: Any, context: Any) -> Any:
         try:
             value = self._adapter.validate_json(text, context=context)
-            return drained(value, data) if self._is_lazy else value
+            return drained(value, data, self._validators) if self._is_lazy else value
         except InvalidItem as failure:
             raise invalid(text, *failure.problems) from failure.__cause__
         except pydantic.ValidationError as error:
-            raise invalid(text, *problems_of(error, data)) from error
+            raise invalid(text, *problems_of(error, data, self._validators)) from error
         except Exception as error:  # Pydantic passes on all but a validator's ValueError and AssertionError.
-            raise invalid(text, Problem("", f"a validator raised {type(error).__name__}: {error}")) from error
+            message = f"a validator raised {type(error).__name__}: {error}"
+            raise invalid(text, Problem("", message, relates_values=True)) from error
+
+    @cached_property
+    def _validators(self) -> Validators:
+        return Validators(self._adapter.core_schema)
 
     @cached_property
     def _is_lazy(self) -> bool:

@@ -9,6 +9,8 @@ from structgen.pipeline.outcomes import Outcome
 from structgen.pipeline.outputs.encoders import Contents, JsonLines, Table, cell
 from tests.pipeline.support import PERSON
 
+NOTES = ["review", "repaired", "rejected", "warning"]
+
 
 @pytest.mark.parametrize(
     "text",
@@ -43,15 +45,15 @@ def test_a_table_loses_nothing(schema):
     table = Table(Contents(structgen.compile(schema).fields.columns), ",")
     outcomes = [
         Outcome(1, "", {"name": 'Zoë,\n"Z"', "age": 3, "pet": "cat"}, truncated=("/name",)),
-        Outcome("=2", "", error="no"),
-        Outcome(3, "", [1]),
+        Outcome("=2", "", error="no", rejected={"age": -1}),
+        Outcome(3, "", [1], repaired=("/0",), warning="a page"),
     ]
     text = (table.preamble + b"".join(map(table.encode, outcomes))).decode()
     assert list(csv.reader(io.StringIO(text.removeprefix("\ufeff")))) == [
-        ["id", "value.name", "value.age", "value", "error", "truncated"],
-        ["1", 'Zoë,\n"Z"', "3", '{"pet": "cat"}', "", '["/name"]'],
-        ["'=2", "", "", "", "no", ""],
-        ["3", "", "", "[1]", "", ""],
+        ["id", "value.name", "value.age", "value", "error", "truncated", *NOTES],
+        ["1", 'Zoë,\n"Z"', "3", '{"pet": "cat"}', "", '["/name"]', "", "", "", ""],
+        ["'=2", "", "", "", "no", "", "", "", '{"age": -1}', ""],
+        ["3", "", "", "[1]", "", "", "", '["/0"]', "", "a page"],
     ]
     assert text.startswith("\ufeff")
 

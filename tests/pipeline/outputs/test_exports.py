@@ -84,7 +84,7 @@ def test_parquet_has_typed_columns(tmp_path, kind, values, type, read):
 )
 def test_a_workbook_keeps_text_as_text(tmp_path, kind, value, cell):
     sheet = openpyxl.load_workbook(exported(tmp_path / "out.xlsx", kind, value)).active
-    assert [each.value for each in sheet[1]] == ["id", "input", "value.x", "value", "error", "truncated"]
+    assert [each.value for each in sheet[1][:6]] == ["id", "input", "value.x", "value", "error", "truncated"]
     assert (sheet["C2"].data_type, sheet["C2"].value) == cell
 
 

@@ -10,7 +10,7 @@ from structgen.generation.backends.chat_api.dialect import Data, Dialect, Transc
 from structgen.generation.backends.connection import member
 from structgen.generation.conversation import Message
 from structgen.generation.prompt.tools import tools_of
-from structgen.generation.result import Alternative, Field, Reply
+from structgen.generation.result import Field, Repair, Reply
 
 _NO_CONTENT = 'root ::= ""'
 
@@ -54,10 +54,8 @@ class StructgenServer(Dialect):
             reply = replace(reply, text=json.dumps(calls, ensure_ascii=False))
             if not calls:
                 return replace(reply, fields={"": Field(heard.extras.get("no_call_confidence"))})
-        fields = {pointer: _field(each) for pointer, each in heard.extras.get("fields", {}).items()}
-        return replace(reply, fields=fields, truncated=tuple(heard.extras.get("truncated", ())))
-
-
-def _field(data: Data) -> Field:
-    alternatives = tuple(Alternative(each["value"], each["probability"]) for each in data["alternatives"])
-    return Field(data["confidence"], alternatives, data["span"] and tuple(data["span"]))
+        fields = {pointer: Field.from_data(each) for pointer, each in heard.extras.get("fields", {}).items()}
+        repairs = tuple(Repair(**each) for each in heard.extras.get("repairs", ()))
+        return replace(
+            reply, fields=fields, truncated=tuple(heard.extras.get("truncated", ())), repairs=repairs
+        )

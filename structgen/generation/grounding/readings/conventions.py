@@ -6,6 +6,7 @@ Babel is imported, and each table is built, only when a text first needs it.
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from datetime import date
 from functools import cached_property, lru_cache
@@ -83,6 +84,19 @@ class Conventions:
                     if zeros and name and self._is_distinct(name, locale, 3):
                         found.setdefault(name, len(size) - zeros)
         return found
+
+    def is_currency(self, text: str) -> bool:
+        """Whether a folded text is just a currency's sign or code, such as `r$`, `eur` or `kr.`."""
+        name = "".join(text.split())
+        has_sign = len(name) <= 4 and any(unicodedata.category(each) == "Sc" for each in name[:1] + name[-1:])
+        return (has_sign and not any(map(str.isdecimal, name))) or name.rstrip(".") in self._currencies
+
+    @cached_property
+    def _currencies(self) -> set[str]:
+        from babel.numbers import list_currencies
+
+        signs = (sign for locale in self._locales for sign in locale.currency_symbols.values())
+        return {"".join(fold(name).split()).rstrip(".") for name in (*list_currencies(), *signs)} - {""}
 
     @cached_property
     def order(self) -> str | None:
