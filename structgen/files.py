@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import codecs
+import os
+import shutil
 import sys
+import uuid
 from pathlib import Path
 
 from structgen.errors import InputError
@@ -58,3 +61,19 @@ def read_text(path: str | Path, limits: Limits = DEFAULT_LIMITS) -> str:
     if len(data) > limits.schema_bytes:
         raise limits.exceeded("schema_bytes", f"the size of {name}")
     return decode_text(data, name)
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """Whole or not at all, and on disk when it returns. The file keeps its permissions and its links."""
+    path = Path(os.path.realpath(path))
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, partial)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -92,10 +92,7 @@ class JsonLines:
     preamble: bytes = b""
 
     def encode(self, outcome: Outcome) -> bytes:
-        text = to_json(self.contents.line(outcome))
-        # These three end a line for some readers, `str.splitlines` among them.
-        text = re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text)
-        return f"{text}\n".encode(errors="backslashreplace")
+        return json_line(self.contents.line(outcome))
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,3 +146,9 @@ def cell(value: Any) -> str:
 
 def to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
+
+
+def json_line(value: Any) -> bytes:
+    # These three end a line for some readers, `str.splitlines` among them.
+    text = re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", to_json(value))
+    return f"{text}\n".encode(errors="backslashreplace")
