@@ -19,7 +19,7 @@ from structgen.tuning.dataset import Dataset, Item
 from structgen.tuning.encoder import DEFAULT_ENCODER, Encoder
 from structgen.tuning.examples import Example, all_fields, is_choice
 from structgen.tuning.folder import ADAPTER, Contents
-from structgen.tuning.lora.lessons import lesson
+from structgen.tuning.lora.sequences import training_sequence
 from structgen.tuning.manifest import Base, Manifest, Method, Schema, Settings
 from structgen.tuning.model import TunedModel
 from structgen.tuning.priors import Priors, Vote
@@ -28,9 +28,9 @@ from structgen.tuning.trials import Trials
 from structgen.tuning.workspace import publish
 
 _STRENGTHS = {"examples": (2.0, 6.0), "lora": (0.0, 0.5, 1.0, 2.0, 6.0)}
-_LESSONS_SEEN = 700
+_SEQUENCES_SEEN = 700
 _MOST_EPOCHS = 8
-"""By default there are as many epochs as it takes to see so many lessons, from 2 up to this."""
+"""By default there are as many epochs as it takes to see so many sequences, from 2 up to this."""
 
 
 @dataclass(kw_only=True)
@@ -143,23 +143,23 @@ class Tuner:
     def _train(self, items: Sequence[Item]) -> None:
         from structgen.tuning.lora.trainer import train
 
-        call, lessons = Call(self.grammar, self.task.options), []
+        call, sequences = Call(self.grammar, self.task.options), []
         for done, item in enumerate(items):
             self.progress(Stage("following the labels through the grammar", done, len(items)))
             answer = json_text(self.grammar, item.example.expected)
-            if found := lesson(self.base, call.request(item.example.input), answer):
-                lessons.append(found)
+            if found := training_sequence(self.base, call.request(item.example.input), answer):
+                sequences.append(found)
             else:
                 self.notes += (f"The adapter did not learn from {item.place}: {_UNTEACHABLE}.",)
-        if not lessons:
+        if not sequences:
             raise InputError(f"the adapter can learn from no label: in each, {_UNTEACHABLE}")
         assert self.base.path is not None
         train(
             self.base.path,
-            lessons,
+            sequences,
             self.unfinished / ADAPTER,
             identity=str(Base.of(self.base).weights),
-            epochs=self.epochs or min(max(math.ceil(_LESSONS_SEEN / len(lessons)), 2), _MOST_EPOCHS),
+            epochs=self.epochs or min(max(math.ceil(_SEQUENCES_SEEN / len(sequences)), 2), _MOST_EPOCHS),
             seed=self.seed,
             threads=self.base.context.n_threads_batch,
             progress=lambda done, total: self.progress(Stage("training the adapter", done, total)),

@@ -11,7 +11,7 @@ from structgen import llama
 from structgen.errors import ModelError, OptionError, SchemaError
 from structgen.generation.arguments import Call
 from structgen.pipeline import tune
-from structgen.tuning.lora.lessons import lesson
+from structgen.tuning.lora.sequences import training_sequence
 from tests.llama import tiny
 from tests.pipeline.support import require
 from tests.tuning.orders import ORDER, orders, pupil
@@ -25,14 +25,14 @@ def trainer():
     return trainer
 
 
-def lessons_of(model, pairs, target=ORDER):
+def sequences_of(model, pairs, target=ORDER):
     call = Call(target, {})
-    return [lesson(model, call.request(text), json.dumps(label)) for text, label in pairs]
+    return [training_sequence(model, call.request(text), json.dumps(label)) for text, label in pairs]
 
 
-def train(trainer, model, lessons, path, epochs=1, progress=lambda *_: None):
+def train(trainer, model, sequences, path, epochs=1, progress=lambda *_: None):
     options = {"identity": "", "epochs": epochs, "seed": 0, "threads": 1, "progress": progress}
-    return trainer.train(model.path, lessons, path, **options)
+    return trainer.train(model.path, sequences, path, **options)
 
 
 def llama_logits(model, taught, adapters):
@@ -57,6 +57,12 @@ def write_model(path, architecture, extra=()):
     writer.add_feed_forward_length(tiny.WIDTH)
     writer.add_head_count(4)
     writer.add_head_count_kv(2)
+    if architecture == "granite":
+        writer.add_head_count_kv([2])  # As llama.cpp's converter writes it for Granite 4.
+        writer.add_attention_scale(0.1)
+        writer.add_embedding_scale(3)
+        writer.add_residual_scale(0.4)
+        writer.add_logit_scale(2)
     square, half = (tiny.WIDTH, tiny.WIDTH), (tiny.WIDTH // 2, tiny.WIDTH)
     shapes = {
         f"blk.0.{name}.weight": square for name in ("attn_q", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
@@ -69,7 +75,7 @@ def write_model(path, architecture, extra=()):
 
 def test_only_choices_are_taught_and_only_among_what_the_grammar_allows(model):
     text, label = "Refund my desk in Bad Ems", {"intent": "send_back", "item": "desk", "town": "Bad Ems"}
-    [taught] = lessons_of(model, [(text, label)])
+    [taught] = sequences_of(model, [(text, label)])
     spell = model.llama.detokenize
     assert "intent" not in spell(taught.tokens).partition(text)[0]
     chosen = [spell([choice.right]) for choice in taught.choices]
@@ -81,11 +87,11 @@ def test_only_choices_are_taught_and_only_among_what_the_grammar_allows(model):
     assert "item" not in "".join(chosen)
     allowed = np.flatnonzero(np.unpackbits(taught.choices[0].allowed))
     assert {spell([token]) for token in allowed} <= {w[:n] for w in ("buy", "send_back") for n in range(1, 9)}
-    assert lessons_of(model, [(text, {**label, "item": "sofa"})]) == [None]
+    assert sequences_of(model, [(text, {**label, "item": "sofa"})]) == [None]
 
 
 @pytest.mark.parametrize("target", [ORDER, {"type": "integer", "minimum": 1, "maximum": 99}])
-def test_a_lesson_has_the_tokens_that_generation_evaluates(model, monkeypatch, target):
+def test_a_sequence_has_the_tokens_that_generation_evaluates(model, monkeypatch, target):
     from dataclasses import replace
 
     from structgen.generation.decode.answer import Answer
@@ -94,26 +100,27 @@ def test_a_lesson_has_the_tokens_that_generation_evaluates(model, monkeypatch, t
     answers, push = set(), Answer.push
     monkeypatch.setattr(Answer, "push", lambda answer, step: (answers.add(answer), push(answer, step)))
     request = replace(Call(target, {}).request("Please get me a lamp in Oslo for 7"), is_learnt=True)
-    taught, (answer,) = lesson(model, request, finish(model.start(request)).text), answers
+    taught, (answer,) = training_sequence(model, request, finish(model.start(request)).text), answers
     assert list(taught.tokens) == [*answer.prompt, *answer.tokens][: len(taught.tokens)]
     assert len(taught.tokens) > len(answer.prompt)
 
 
 def test_llama_cpp_agrees_with_torch_on_the_real_model(trainer, model, tmp_path):
-    lessons = lessons_of(model, orders(4))
+    sequences = sequences_of(model, orders(4))
     losses = []
     loss = trainer.loss
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(trainer, "loss", lambda *given: losses.append(loss(*given)) or losses[-1])
-        network = train(trainer, model, lessons[:2], tmp_path / "adapter.gguf", epochs=4)
+        network = train(trainer, model, sequences[:2], tmp_path / "adapter.gguf", epochs=4)
     assert losses[-1] < losses[0] / 2
-    assert disagreement(network, model, lessons[3], tmp_path / "adapter.gguf") < 0.2
+    assert disagreement(network, model, sequences[3], tmp_path / "adapter.gguf") < 0.2
 
 
 @pytest.mark.parametrize(
     ("architecture", "extra"),
     [
         ("llama", {"rope_freqs.weight": (8,), "output.weight": (len(tiny.vocabulary()), tiny.WIDTH)}),
+        ("granite", {}),
         ("qwen2", {"blk.0.attn_q.bias": (64,), "blk.0.attn_k.bias": (32,), "blk.0.attn_v.bias": (32,)}),
         ("qwen3", {"blk.0.attn_q_norm.weight": (16,), "blk.0.attn_k_norm.weight": (16,)}),
     ],
@@ -126,9 +133,9 @@ def test_llama_cpp_agrees_with_torch_on_each_architecture(
     monkeypatch.setattr(trainer, "best_device", lambda: (torch.device("cpu"), torch.float32))
     monkeypatch.setattr(trainer, "_TOKENS_A_PASS", 64)  # So that layers are computed again, too.
     with structgen.load(write_model(tmp_path / "tiny.gguf", architecture, extra)) as model:
-        lessons = lessons_of(model, orders(8))
-        network = train(trainer, model, lessons, tmp_path / "adapter.gguf", epochs=4)
-        assert disagreement(network, model, lessons[0], tmp_path / "adapter.gguf") < 0.02
+        sequences = sequences_of(model, orders(8))
+        network = train(trainer, model, sequences, tmp_path / "adapter.gguf", epochs=4)
+        assert disagreement(network, model, sequences[0], tmp_path / "adapter.gguf") < 0.02
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
@@ -137,7 +144,7 @@ def test_saving_memory_keeps_less_for_the_same_gradient(trainer, tmp_path, dtype
 
     base = write_model(tmp_path / "tiny.gguf", "llama")
     with structgen.load(base) as model:
-        lessons = lessons_of(model, orders(1))
+        sequences = sequences_of(model, orders(1))
     network = trainer.Network(base, torch.device("cpu"), getattr(torch, dtype))
 
     def backward(is_saving):
@@ -146,7 +153,7 @@ def test_saving_memory_keeps_less_for_the_same_gradient(trainer, tmp_path, dtype
         with torch.autograd.graph.saved_tensors_hooks(
             lambda each: kept.append(each) or each, lambda each: each
         ):
-            loss = trainer.loss(network, lessons)
+            loss = trainer.loss(network, sequences)
         gradients = torch.autograd.grad(loss, list(network.parameters.values()))
         return len(kept), torch.cat([each.flatten() for each in gradients])
 
@@ -167,17 +174,17 @@ def test_a_run_that_is_continued_ends_as_one_that_was_not_stopped(trainer, tmp_p
             raise KeyboardInterrupt
 
     with structgen.load(write_model(tmp_path / "tiny.gguf", "llama")) as model:
-        lessons = lessons_of(model, orders(16))
+        sequences = sequences_of(model, orders(16))
         for path in paths:
             path.parent.mkdir()
-        train(trainer, model, lessons, paths[0])
+        train(trainer, model, sequences, paths[0])
         with pytest.raises(KeyboardInterrupt):
-            train(trainer, model, lessons, paths[1], progress=stop_once)
-        train(trainer, model, lessons, paths[1], progress=stop_once)
+            train(trainer, model, sequences, paths[1], progress=stop_once)
+        train(trainer, model, sequences, paths[1], progress=stop_once)
         assert paths[0].read_bytes() == paths[1].read_bytes()
-        train(trainer, model, lessons[:4], paths[1], progress=stop_once)
+        train(trainer, model, sequences[:4], paths[1], progress=stop_once)
         paths[1].with_name(trainer.CHECKPOINT).write_bytes(b"damaged")
-        train(trainer, model, lessons[:4], paths[1], progress=stop_once)
+        train(trainer, model, sequences[:4], paths[1], progress=stop_once)
     assert steps == [0, 1, 2, 2, 3, 4, 0, 1, 0, 1]
 
 

@@ -59,7 +59,7 @@ class Network:
         ):
             hidden = self._model.model(input_ids=tokens.to(self.device), use_cache=False).last_hidden_state
             logits: torch.Tensor = self._model.lm_head(hidden[rows, columns])
-        return logits.float()
+        return logits.float() / self._architecture.config.get("logits_scaling", 1.0)
 
     def export(self, path: Path) -> None:
         writer = gguf.GGUFWriter(path, self._architecture.name)

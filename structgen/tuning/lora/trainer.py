@@ -16,24 +16,24 @@ import safetensors.torch
 import torch
 
 from structgen.errors import ModelError
-from structgen.tuning.lora.lessons import Lesson
 from structgen.tuning.lora.network import ALPHA, RANK, Network, best_device
+from structgen.tuning.lora.sequences import TrainingSequence
 
 CHECKPOINT = "checkpoint.safetensors"
 
 _LEARNING_RATE = 5e-4
 _WARM_UP = 0.06
-_LESSONS_A_STEP = 4
+_BATCH_SIZE = 4
 _TOKENS_A_PASS = 640
-"""Bounds memory: a step with more takes several passes, and a lesson with more keeps no activations."""
+"""Bounds memory: a step with more takes several passes, and a sequence with more keeps no activations."""
 _SORTED_STEPS = 8
-"""The lessons of so many steps are grouped by length, which saves padding."""
+"""The sequences of so many steps are grouped by length, which saves padding."""
 _CHECKPOINT_SECONDS = 60.0
 
 
 def train(
     base: Path,
-    lessons: Sequence[Lesson],
+    sequences: Sequence[TrainingSequence],
     adapter: Path,
     *,
     identity: str,
@@ -53,7 +53,7 @@ def train(
         torch.manual_seed(seed)
         network = Network(base, *best_device())
     optimiser = torch.optim.AdamW(network.parameters.values(), weight_decay=0.0, fused=True)
-    steps = _steps(lessons, epochs, seed)
+    steps = _steps(sequences, epochs, seed)
     checkpoint = _Checkpoint(adapter.with_name(CHECKPOINT), network, optimiser, _digest(identity, steps))
     done, saved_at = checkpoint.restore(), time.monotonic()
     progress(done, len(steps))
@@ -78,10 +78,10 @@ def _learning_rate(number: int, count: int) -> float:
     return _LEARNING_RATE * min(number / warm_up, (count + 1 - number) / (count + 1 - warm_up))
 
 
-def _learn(network: Network, optimiser: torch.optim.Optimizer, step: list[Lesson]) -> bool:
+def _learn(network: Network, optimiser: torch.optim.Optimizer, step: list[TrainingSequence]) -> bool:
     """False if the gradient is not finite."""
     for part in _passes(step):
-        network.save_memory(any(len(lesson.tokens) > _TOKENS_A_PASS for lesson in part))
+        network.save_memory(any(len(sequence.tokens) > _TOKENS_A_PASS for sequence in part))
         (loss(network, part) / len(step)).backward()
     if not torch.nn.utils.clip_grad_norm_(network.parameters.values(), 1.0).isfinite():
         return False
@@ -90,42 +90,42 @@ def _learn(network: Network, optimiser: torch.optim.Optimizer, step: list[Lesson
     return True
 
 
-def loss(network: Network, lessons: Sequence[Lesson]) -> torch.Tensor:
+def loss(network: Network, sequences: Sequence[TrainingSequence]) -> torch.Tensor:
     """The cross entropy of each choice among the tokens that the grammar allows there, added up."""
-    lengths = [[choice.length for choice in lesson.choices] for lesson in lessons]
-    logits = network.logits([lesson.tokens for lesson in lessons], lengths)
-    choices = [choice for lesson in lessons for choice in lesson.choices]
+    lengths = [[choice.length for choice in sequence.choices] for sequence in sequences]
+    logits = network.logits([sequence.tokens for sequence in sequences], lengths)
+    choices = [choice for sequence in sequences for choice in sequence.choices]
     allowed = np.unpackbits(np.stack([choice.allowed for choice in choices]), axis=1, count=logits.shape[1])
     right = torch.tensor([choice.right for choice in choices], device=network.device)
     masked = logits.masked_fill(torch.from_numpy(allowed == 0).to(network.device), -math.inf)
     return torch.nn.functional.cross_entropy(masked, right, reduction="sum")
 
 
-def _steps(lessons: Sequence[Lesson], epochs: int, seed: int) -> list[list[Lesson]]:
+def _steps(sequences: Sequence[TrainingSequence], epochs: int, seed: int) -> list[list[TrainingSequence]]:
     generator, steps = random.Random(seed), []
     for _ in range(epochs):
         epoch = [
             step
-            for group in _groups(generator.sample(lessons, len(lessons)), _SORTED_STEPS * _LESSONS_A_STEP)
-            for step in _groups(sorted(group, key=lambda lesson: len(lesson.tokens)), _LESSONS_A_STEP)
+            for group in _groups(generator.sample(sequences, len(sequences)), _SORTED_STEPS * _BATCH_SIZE)
+            for step in _groups(sorted(group, key=lambda sequence: len(sequence.tokens)), _BATCH_SIZE)
         ]
         steps += generator.sample(epoch, len(epoch))
     return steps
 
 
-def _passes(step: list[Lesson]) -> Iterator[list[Lesson]]:
-    return _groups(step, max(1, _TOKENS_A_PASS // max(len(lesson.tokens) for lesson in step)))
+def _passes(step: list[TrainingSequence]) -> Iterator[list[TrainingSequence]]:
+    return _groups(step, max(1, _TOKENS_A_PASS // max(len(sequence.tokens) for sequence in step)))
 
 
-def _groups(lessons: list[Lesson], size: int) -> Iterator[list[Lesson]]:
-    return (lessons[start : start + size] for start in range(0, len(lessons), size))
+def _groups(sequences: list[TrainingSequence], size: int) -> Iterator[list[TrainingSequence]]:
+    return (sequences[start : start + size] for start in range(0, len(sequences), size))
 
 
-def _digest(identity: str, steps: list[list[Lesson]]) -> str:
+def _digest(identity: str, steps: list[list[TrainingSequence]]) -> str:
     hashed = hashlib.sha256(repr([identity, RANK, ALPHA, _LEARNING_RATE]).encode())
-    for lesson in (lesson for step in steps for lesson in step):
-        hashed.update(repr(lesson.tokens).encode())
-        for choice in lesson.choices:
+    for sequence in (sequence for step in steps for sequence in step):
+        hashed.update(repr(sequence.tokens).encode())
+        for choice in sequence.choices:
             hashed.update(repr(choice.right).encode() + choice.allowed.tobytes())
     return hashed.hexdigest()
 

@@ -1,7 +1,7 @@
 """A labelled record as the tokens that generation would evaluate, and the choices that it would make.
 
 In `{"size": "large"}` with three sizes, the model makes one choice, among the few tokens that can start a
-size. That is all it is taught: the rest is forced, and a token that the grammar forbids is no rival.
+size. Only that choice has a loss: the rest is forced, and tokens that the grammar forbids are masked.
 """
 
 from __future__ import annotations
@@ -32,13 +32,13 @@ class Choice:
 
 
 @dataclass(frozen=True, slots=True)
-class Lesson:
+class TrainingSequence:
     tokens: tuple[int, ...]
     """The prompt, and the answer up to its last choice."""
     choices: tuple[Choice, ...]
 
 
-def lesson(model: DrivenModel, request: Request, answer: str) -> Lesson | None:
+def training_sequence(model: DrivenModel, request: Request, answer: str) -> TrainingSequence | None:
     """None if there is no choice in the answer, or the grammar or the context does not allow it."""
     backend = model.backend
     assert isinstance(backend, LocalBackend)
@@ -54,7 +54,7 @@ def lesson(model: DrivenModel, request: Request, answer: str) -> Lesson | None:
     return found if found and len(found.tokens) < backend.n_ctx else None
 
 
-def _follow(cursor: Cursor, model: Model, prompt: list[int], text: bytes) -> Lesson | None:
+def _follow(cursor: Cursor, model: Model, prompt: list[int], text: bytes) -> TrainingSequence | None:
     """The loop of `generation.decode`, with the label in the place of the model."""
     tokens, choices = list(prompt), []
     natural, offset = {}, 0
@@ -82,4 +82,4 @@ def _follow(cursor: Cursor, model: Model, prompt: list[int], text: bytes) -> Les
                 return None
             offset += len(piece)
         tokens += taken
-    return Lesson(tuple(tokens[: choices[-1].length]), tuple(choices)) if choices else None
+    return TrainingSequence(tuple(tokens[: choices[-1].length]), tuple(choices)) if choices else None
