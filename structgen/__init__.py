@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from structgen.compiler import SchemaWarning as SchemaWarning
     from structgen.compiler import compile as compile
+    from structgen.documents import Box as Box
+    from structgen.documents import Document as Document
+    from structgen.documents import read as read
     from structgen.errors import BudgetError as BudgetError
     from structgen.errors import GrammarError as GrammarError
     from structgen.errors import ModelError as ModelError
@@ -47,6 +50,7 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "compiler": ("SchemaWarning", "compile"),
+    "documents": ("Box", "Document", "read"),
     "errors": (
         "BudgetError",
         "GrammarError",

@@ -27,6 +27,12 @@ class Limits:
     """Characters in one regular expression."""
     record_bytes: int = 16 << 20
     """Size of one input record of a pipeline."""
+    document_bytes: int = 256 << 20
+    """Size of a document's file, and of a DOCX file once it is unpacked."""
+    pages: int = 2_000
+    """Pages of one document."""
+    pixels: int = 150_000_000
+    """Pixels of one picture in a document."""
     matcher_work: int = 50_000_000
     """Parser steps that one mask or one token may take."""
     description_characters: int = 12_000

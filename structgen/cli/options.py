@@ -9,7 +9,11 @@ from typer import Option
 from structgen.cli.targets import WhitespaceFlag
 from structgen.errors import OptionError
 
-DetailsFlag = Annotated[bool, Option("--details", help="Add each field's confidence and span.")]
+DetailsFlag = Annotated[bool, Option("--details", help="Add each field's confidence, span and boxes.")]
+OcrFlag = Annotated[
+    Literal["auto", "never", "always"],
+    Option(help="Which pages to read by OCR; auto is those that are scans."),
+]
 QuietFlag = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no failed records.")]
 
 
@@ -141,6 +145,7 @@ class RecordFlags(NamedTuple):
         bool | None,
         Option("--quotes/--no-quotes", help="Whether double quotes in a table enclose cells, or are text."),
     ] = None
+    ocr: OcrFlag = "auto"
 
 
 def _given(flags: dict[str, Any], without: tuple[str, ...]) -> dict[str, Any]:

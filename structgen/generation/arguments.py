@@ -11,6 +11,7 @@ from dataclasses import fields, replace
 from typing import Any, Literal, TypedDict
 
 from structgen.compiler import CompiledGrammar, KeyOrder, SchemaWarning, Whitespace, compile
+from structgen.documents.document import Document, joined
 from structgen.errors import OptionError, StructgenError
 from structgen.generation.conversation import read_messages, user_text
 from structgen.generation.driver.chunks import check_splittable
@@ -43,8 +44,8 @@ class Keywords(TypedDict, total=False):
     model: Any
     escalate: Any
     system: str | None
-    examples: Iterable[tuple[str, Any]] | None
-    source: str | None
+    examples: Iterable[tuple[str | Document, Any]] | None
+    source: str | Document | None
     images: Sequence[ImageSource] | None
     max_tokens: int
     on_limit: Literal["close", "raise"]
@@ -75,7 +76,7 @@ class Call:
         given = {name: value for name, value in keywords.items() if value is not None}
         self.grammar = _grammar(target, {name: given[name] for name in _LAYOUT if name in given})
         self._model, self._larger = given.get("model"), given.get("escalate")
-        self._source: str | None = given.get("source")
+        self._source: str | Document | None = given.get("source")
         self._images = tuple(map(read_image, as_list("images", given.get("images", ()))))
         examples = as_list("examples", given.get("examples", ()))
         given["examples"] = _examples(self.grammar, examples)
@@ -95,14 +96,37 @@ class Call:
 
     def request(self, prompt: PromptLike) -> Request:
         prompt = prompt if isinstance(prompt, Prompt) else Prompt(prompt)
-        messages, images = read_messages(prompt.text)
-        source = self._source if prompt.source is None else prompt.source
-        if source is None:
-            source = user_text(messages)
+        documents: list[Document] = []
+        messages, images = read_messages(_with_texts(prompt.text, documents))
+        source = _with_texts(self._source if prompt.source is None else prompt.source, documents)
+        source = check_kind("source", user_text(messages) if source is None else source, str)
         images += self._images + tuple(map(read_image, as_list("images", prompt.images)))
         options = self.options if prompt.locale is None else replace(self.options, locale=prompt.locale)
         conventions(options.locale)
-        return Request(self.grammar, messages, check_kind("source", source, str), images, options)
+        return Request(self.grammar, messages, source, images, options, document=_placed(source, documents))
+
+
+def _with_texts(prompt: Any, documents: list[Document]) -> Any:
+    """A prompt, or a message in it, with each document moved to the list and its text in its place."""
+    match prompt:
+        case Document():
+            documents.append(prompt)
+            return prompt.text
+        case {"content": Document() as document}:
+            return {**prompt, "content": _with_texts(document, documents)}
+        case list() | tuple():
+            return [_with_texts(each, documents) if isinstance(each, Mapping) else each for each in prompt]
+    return prompt
+
+
+def _placed(source: str, documents: list[Document]) -> Document | None:
+    """The source as a document, with the places of those that it holds."""
+    parts, rest = [], source
+    for document in documents:
+        if document.text and document.text in rest:
+            before, _, rest = rest.partition(document.text)
+            parts += [Document(before), document]
+    return joined("", [*parts, Document(rest)]) if parts else None
 
 
 _grammars: OrderedDict[Hashable, Grammar] = OrderedDict()
@@ -110,7 +134,7 @@ _lock = threading.Lock()
 
 
 def _grammar(target: Any, layout: Mapping[str, Any]) -> Grammar:
-    if isinstance(target, str | Prompt):
+    if isinstance(target, str | Document | Prompt):
         raise OptionError(
             "the first argument is the target and the second the prompt, as in generate(Person, text); "
             "swap them, or pass a schema file as a Path"
@@ -152,8 +176,8 @@ def _examples(grammar: Grammar, examples: list[Any]) -> tuple[tuple[str, str], .
     pairs = []
     for index, example in enumerate(examples):
         match example:
-            case (str(text), value):
-                pairs.append((text, _answer_text(grammar, value, index)))
+            case (str() | Document() as text, value):
+                pairs.append((str(text), _answer_text(grammar, value, index)))
             case _:
                 raise OptionError(
                     f"example {index} must be a pair of a text and a value, not {example!r:.80}"

@@ -10,6 +10,7 @@ from typing import Any
 
 from structgen.errors import BudgetError, ImageError, ModelError, StructgenError
 from structgen.generation.model import FinishedJob, Job, LanguageModel
+from structgen.generation.places import placed
 from structgen.generation.request import Request
 from structgen.generation.result import Result, Usage
 
@@ -69,9 +70,9 @@ class _CascadeJob(Job):
         while self.result is None and (result := self._job.result) is not None:
             result = replace(result, model=self._answering.name)
             if self._doubted is not None:
-                self.result = _better(self._doubted, result)
+                self.result = placed(_better(self._doubted, result), self._request.document)
             elif self._next is None or self._is_cancelled or not _is_doubtful(result):
-                self.result = result
+                self.result = placed(result, self._request.document)
             else:
                 self._doubted, self._answering = result, self._next
                 self._job = _started(self._next, self._request)

@@ -75,6 +75,8 @@ class LanguageModel(ABC):
     """Of a tuned folder's contents, which bear on the answers as the weights do."""
     width: int = 1
     """How many requests are worth having under way at once."""
+    sees_images: bool = True
+    """False where it is known that the model cannot."""
     closed: bool = False
 
     @abstractmethod

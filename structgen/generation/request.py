@@ -9,6 +9,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from structgen.compiler import CompiledGrammar
+from structgen.documents.document import Document
 from structgen.errors import Attempt, OptionError
 from structgen.generation.conversation import Chat, Message
 from structgen.grammar import Grammar
@@ -25,14 +26,14 @@ FREE_TEXT = Grammar.from_gbnf("root ::= .*")
 class Prompt:
     """A text or chat messages with their own source, images or locale, as an item of a batch needs."""
 
-    text: str | Chat
+    text: str | Document | Chat
     _: KW_ONLY
-    source: str | None = None
+    source: str | Document | None = None
     images: Sequence[ImageSource] = ()
     locale: str | None = None
 
 
-PromptLike: TypeAlias = str | Chat | Prompt
+PromptLike: TypeAlias = str | Document | Chat | Prompt
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -94,6 +95,8 @@ class Request:
     """So many of the last examples were chosen for this source, and other prompts will not have them."""
     is_learnt: bool = False
     """Whether an adapter has learnt the target, so that the prompt need not describe it."""
+    document: Document | None = None
+    """The source with its places, if it is from `read`."""
 
     @property
     def target(self) -> Target | None:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from operator import index
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
+from structgen.documents.document import Box, Span
 from structgen.errors import StructgenError
 
 T_co = TypeVar("T_co", covariant=True)
@@ -65,6 +66,8 @@ class Field:
     """What the model gave the value's text, before the grammar's mask and the policy's adjustments."""
     needs_review: bool = field(default=False, kw_only=True)
     """Whether the confidence is too low to rely on. A tuned folder has its own threshold for each field."""
+    boxes: tuple[Box, ...] = field(default=(), kw_only=True)
+    """For a value with a span in a PDF or an image: where it is printed, with a box for each line."""
 
     def to_data(self) -> dict[str, Any]:
         """As a server's reply, an output and a recording hold it. Members that say nothing are left out."""
@@ -77,6 +80,7 @@ class Field:
             confidence=_rounded(self.confidence),
             needs_review=self.needs_review or None,
             span=self.span and list(self.span),
+            boxes=list(map(asdict, self.boxes)) or None,
             raw_probability=_rounded(self.raw_probability),
             alternatives=alternatives or None,
         )
@@ -94,6 +98,7 @@ class Field:
             _span(*data["span"]) if data.get("span") else None,
             raw_probability=_probability(data.get("raw_probability")),
             needs_review=data.get("needs_review") is True,
+            boxes=tuple(Box(**each) for each in data.get("boxes", ())),
         )
 
 
@@ -140,6 +145,10 @@ class Reply:
     """What the model wrote before its answer, with `think`."""
     repairs: tuple[Repair, ...] = field(default=(), kw_only=True)
     """The values that were rounded to fit their type, or replaced after they failed a check."""
+    read: tuple[Span, ...] | None = field(default=None, kw_only=True)
+    """With `split="passages"`, the spans of the source that the model was shown. None means all of it."""
+    warnings: tuple[str, ...] = field(default=(), kw_only=True)
+    """What of a document was not read."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)

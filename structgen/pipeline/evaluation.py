@@ -10,6 +10,7 @@ from functools import cache, partial
 from typing import Any
 
 from structgen.compiler import CompiledGrammar
+from structgen.documents.reading import Ocr
 from structgen.errors import ModelError, StructgenError
 from structgen.grammar import Grammar
 from structgen.limits import DEFAULT_LIMITS, Limits
@@ -40,6 +41,7 @@ def evaluate(
     sheet: str | None = None,
     header_line: int | None = None,
     quotes: bool | None = None,
+    ocr: Ocr = "auto",
     limits: Limits | None = None,
     load_options: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
@@ -62,6 +64,7 @@ def evaluate(
         sheet=sheet,
         header_line=header_line,
         quotes=quotes,
+        ocr=ocr,
         limits=limits or DEFAULT_LIMITS,
     )
     task = Task.create(target, options, load_options, limits, field)

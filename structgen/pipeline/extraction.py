@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from structgen import hub
+from structgen.documents.reading import Ocr
 from structgen.errors import InputError, ModelError, OptionError
 from structgen.limits import DEFAULT_LIMITS, Limits
+from structgen.pipeline.inputs.documents import load
 from structgen.pipeline.inputs.records import Format, Layout, Record
 from structgen.pipeline.inputs.sources import Origin, Source, is_stream
 from structgen.pipeline.outcomes import Outcome, Progress, Status, Summary, tally
@@ -46,6 +48,7 @@ def extract(
     sheet: str | None = None,
     header_line: int | None = None,
     quotes: bool | None = None,
+    ocr: Ocr = "auto",
     details: bool = False,
     with_input: bool = False,
     resume: bool = False,
@@ -78,6 +81,7 @@ def extract(
         sheet=sheet,
         header_line=header_line,
         quotes=quotes,
+        ocr=ocr,
         limits=limits or DEFAULT_LIMITS,
     )
     source = Source(records, layout)
@@ -112,13 +116,13 @@ def extract(
             "form of the output": form,
         }
         earlier = {"schema": task.recipe.digest(exact=True), "options": task.options_digest(exact=True)}
-        run, unread = Run(fingerprint, encoder.preamble, source, earlier, default_model), iter(source)
+        run, unread = Run(fingerprint, encoder.preamble, source, earlier, default_model), source.listed()
         # The review page reads a file again, but has no other way to the texts of a pipe or of Python values.
         kept = Contents(details=True, with_input=source.path is None or not source.is_repeatable)
         writer = _Writer(encoder, kept, Summary(total), progress)
 
         def outcomes_of(records: Iterable[Record]) -> Iterator[Outcome]:
-            return _until_the_model_is_down(stack.enter_context(closing(engine.outcomes(records))))
+            return _until_the_model_is_down(stack.enter_context(closing(engine.outcomes(map(load, records)))))
 
         if isinstance(sink, FileSink) and retry_failed:
             writer.count_earlier(sink.kept(run))
@@ -180,7 +184,7 @@ def _open(
 def _survey(source: Source) -> tuple[int, str]:
     """The number of records and a digest of them. It also finds a wrong file before the model is loaded."""
     count, digest = 0, hashlib.sha256()
-    for record in source:
+    for record in source.listed():
         count += 1
         digest.update(record.digest.encode())
     return count, digest.hexdigest()[:16]

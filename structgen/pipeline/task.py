@@ -9,13 +9,14 @@ import json
 import os
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import structgen
 from structgen.compiler import CompiledGrammar, FieldTable
+from structgen.documents import Document
 from structgen.errors import (
     InputError,
     ModelError,
@@ -32,6 +33,7 @@ from structgen.generation.result import Result
 from structgen.grammar import Grammar
 from structgen.limits import DEFAULT_LIMITS, Limits
 from structgen.pipeline.fingerprints import as_given, digest, essential_schema, file_digest
+from structgen.pipeline.inputs.documents import recognized
 from structgen.pipeline.inputs.frames import is_frame
 from structgen.pipeline.inputs.records import Layout, Record
 from structgen.pipeline.labels import read_labels
@@ -147,14 +149,14 @@ class Engine:
         weights = digest(self.model.name) if self.model.path is None else file_digest(self.model.path)
         return self.model.digest or weights
 
-    def complete(self, prompt: str) -> Outcome:
+    def complete(self, prompt: str | Document) -> Outcome:
         """One prompt, whose failure is raised."""
         result = structgen.complete(self.task.recipe.grammar, prompt, model=self.model, **self.task.options)
-        return self._success(Record(1, prompt), result)
+        return self._success(Record(1, str(prompt)), result)
 
     def outcomes(self, records: Iterable[Record]) -> Generator[Outcome, None, None]:
         """One for each record, lazily and in order. Records that could not be read never reach the model."""
-        unread = iter(records)
+        unread = iter(records) if self.model.sees_images else map(recognized, records)
         waiting: deque[Record] = deque()
         more = True
 
@@ -176,7 +178,7 @@ class Engine:
                 try:
                     outcome = self._success(record, result)
                 except ValidationError as error:
-                    fields = self._fields(record, result)
+                    fields = self._fields(result)
                     outcome = _outcome(record, error=str(error), rejected=error.rejected, fields=fields)
                 except StructgenError as error:
                     outcome = _failure(record, error)
@@ -187,19 +189,19 @@ class Engine:
     def _success(self, record: Record, result: Result[Any]) -> Outcome:
         return _outcome(
             record,
+            result.warnings,
             value=self.task.recipe.dump(result.value),
             truncated=tuple(result.truncated),
             repaired=tuple(repair.pointer for repair in result.repairs),
             review=tuple(pointer for pointer, field in result.fields.items() if field.needs_review),
-            fields=self._fields(record, result),
+            fields=self._fields(result),
         )
 
-    def _fields(self, record: Record, result: Result[Any]) -> dict[str, dict[str, Any]]:
+    def _fields(self, result: Result[Any]) -> dict[str, dict[str, Any]]:
         fields = {pointer: data for pointer, field in result.fields.items() if (data := field.to_data())}
-        if record.pages and self.task.options.get("source") is None:
-            for data in fields.values():
-                if "span" in data:
-                    data["page"] = record.page_at(data["span"][0])
+        for data in fields.values():
+            if "boxes" in data:
+                data["page"] = data["boxes"][0]["page"]
         return fields
 
 
@@ -219,13 +221,16 @@ def _examples(recipe: Recipe, options: Mapping[str, Any], layout: Layout) -> lis
 
 def _prompt(record: Record) -> Prompt:
     images = [] if record.image is None else [record.image]
-    return Prompt(record.text or IMAGE_PROMPT * len(images), images=images, locale=record.locale)
+    return Prompt(
+        record.document or record.text or IMAGE_PROMPT * len(images), images=images, locale=record.locale
+    )
 
 
 def _failure(record: Record, error: StructgenError) -> Outcome:
     return _outcome(record, error=str(error), model_failed=isinstance(error, ModelError))
 
 
-def _outcome(record: Record, **parts: Any) -> Outcome:
+def _outcome(record: Record, warnings: Sequence[str] = (), **parts: Any) -> Outcome:
     text = record.text if record.text and record.image is None else None
-    return Outcome(record.id, record.digest, text=text, warning=record.warning, **parts)
+    warning = "; ".join(warnings or (record.document.warnings if record.document else ())) or None
+    return Outcome(record.id, record.digest, text=text, warning=warning, **parts)

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any, get_args
 
 from structgen.compiler import CompiledGrammar
+from structgen.documents.reading import Ocr
 from structgen.errors import OptionError
+from structgen.extras import import_extra
 from structgen.generation.arguments import Call
 from structgen.generation.driver.model import DrivenModel
 from structgen.generation.loading import is_tuned, load, load_directly
@@ -17,7 +19,6 @@ from structgen.generation.model import LanguageModel
 from structgen.limits import DEFAULT_LIMITS, Limits
 from structgen.llama.checks import check_choice, check_integer, check_names
 from structgen.pipeline.evaluation import Judge
-from structgen.pipeline.extras import import_extra
 from structgen.pipeline.inputs.records import Format, Layout
 from structgen.pipeline.inputs.sources import Origin
 from structgen.pipeline.labels import read_labels
@@ -53,6 +54,7 @@ def tune(
     sheet: str | None = None,
     header_line: int | None = None,
     quotes: bool | None = None,
+    ocr: Ocr = "auto",
     limits: Limits | None = None,
     load_options: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
@@ -85,6 +87,7 @@ def tune(
         sheet=sheet,
         header_line=header_line,
         quotes=quotes,
+        ocr=ocr,
         limits=limits or DEFAULT_LIMITS,
     )
     locale, context = options.get("locale"), options.get("validation_context")

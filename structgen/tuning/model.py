@@ -34,7 +34,7 @@ class TunedModel(LanguageModel):
     def __init__(self, name: str, base: DrivenModel, contents: Contents, encoder: Encoder | None) -> None:
         """The base must have the adapter already, if the settings ask for one."""
         self.name, self.path, self.width = name, base.path, base.width
-        self.n_ctx = base.n_ctx
+        self.n_ctx, self.sees_images = base.n_ctx, base.sees_images
         self.base, self.contents, self._encoder = base, contents, encoder
         self._manifest, self._settings = contents.manifest, contents.manifest.settings
         self._priors: WeakKeyDictionary[Grammar, Priors] = WeakKeyDictionary()

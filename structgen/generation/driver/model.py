@@ -27,6 +27,7 @@ class DrivenModel(LanguageModel):
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self.name, self.path, self.width = backend.name, backend.path, backend.width
+        self.sees_images = "images" not in backend.lacks
         self.weights = Weights()
         self._priors = PriorCache(backend)
 

@@ -1,52 +1,83 @@
-"""A file as one record: a text, a web page, a PDF or an image. And the files of a folder."""
+"""A file as one record, and the files of a folder.
+
+A document is known by its bytes, so a run can be counted and resumed without reading any: `list_file` gives
+the record with its digest, and `load` reads it.
+"""
 
 from __future__ import annotations
 
+import hashlib
 import io
 import os
-import re
 from collections.abc import Iterator
-from contextlib import closing
-from itertools import accumulate
+from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
+from structgen.documents import Document, read
+from structgen.documents.images import Pictures
+from structgen.documents.reading import format_of, read_bytes
 from structgen.errors import InputError, OptionError, StructgenError
-from structgen.limits import Limits
-from structgen.pipeline.extras import import_extra
+from structgen.extras import import_extra
+from structgen.pipeline.inputs import records
 from structgen.pipeline.inputs.lines import joined, read_lines
-from structgen.pipeline.inputs.records import Layout, Record, check_text, read_bytes
+from structgen.pipeline.inputs.records import File, Layout, Record, check_text
 
-_IMAGES = {".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
-_WEB_PAGES = {".htm", ".html", ".xhtml"}
+_LIBRARIES = {"pdf": "pypdfium2", "html": "selectolax"}
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
-_PAGE_BREAK = "\n\n"
-_SCAN_REMEDY = "add a text layer with OCR (ocrmypdf does), or save the pages as images for a vision model"
 
 
 def is_document(path: Path) -> bool:
     """Whether its name says that it is one record, and not a table of them."""
-    return path.suffix.lower() in {".pdf", *_WEB_PAGES, *_IMAGES}
+    return format_of(path) not in (None, "text")
 
 
-def read_document(file: Path, folder: Path, layout: Layout) -> Record:
+def file_id(path: Path, folder: Path) -> str:
+    return os.fsencode(path.relative_to(folder).as_posix()).decode(errors="backslashreplace")
+
+
+def read_document(path: Path, folder: Path, layout: Layout) -> Record:
     """Its id is its path in `folder`."""
-    name = os.fsencode(file.relative_to(folder).as_posix()).decode(errors="backslashreplace")
-    suffix = file.suffix.lower()
+    return load(list_file(path, folder, layout))
+
+
+def list_file(path: Path, folder: Path, layout: Layout) -> Record:
+    """A plain text is read at once, and is known by that text however it was saved."""
+    name = file_id(path, folder)
+    if (format := format_of(path)) in _LIBRARIES:  # A missing library must stop a run before it begins.
+        import_extra(_LIBRARIES[format], format)
     try:
-        if suffix == ".pdf":
-            return _read_pdf(name, file, layout.limits)
-        data = read_bytes(file, layout.limits)
-        if suffix in _IMAGES:
-            return Record(name, image=data)
-        text = _page_text(data, layout) if suffix in _WEB_PAGES else _decode(data, layout.encoding, layout)
-        if not text or "\0" in text:
-            raise InputError("the file is not text" if text else "the file is empty")
-        return Record(name, text)
+        if is_document(path):
+            digest = hashlib.sha256(read_bytes(path, layout.limits)).hexdigest()
+            return Record(name, file=File(path, digest, layout))
+        text = decode(records.read_bytes(path, layout.limits), layout.encoding, layout)
+        return Record(name, text, document=Document(text))
     except OptionError:
         raise
     except StructgenError as error:
-        error.path = str(folder / name)
-        return Record(name, error=error.with_traceback(None))
+        return _failed(Record(name), folder / name, error)
+
+
+def load(record: Record) -> Record:
+    """An image of one page is kept as it is, since the model may be one that sees."""
+    if record.file is None or record.is_loaded:
+        return record
+    path, layout = record.file.path, record.file.layout
+    try:
+        data = read_bytes(path, layout.limits)
+    except StructgenError as error:
+        return _failed(record, path, error)
+    record = replace(record, file=replace(record.file, digest=hashlib.sha256(data).hexdigest()))
+    if format_of(path) == "image" and layout.ocr != "always" and not _has_pages(data, layout):
+        return replace(record, image=data)
+    return _read(record, data)
+
+
+def recognized(record: Record) -> Record:
+    """For a model that cannot see: the text of an image file, in place of the image."""
+    if record.file is None or record.image is None or record.file.layout.ocr == "never":
+        return record
+    return _read(replace(record, image=None), record.image)
 
 
 def walk(folder: Path) -> Iterator[Path]:
@@ -72,43 +103,33 @@ def walk(folder: Path) -> Iterator[Path]:
         yield from (path for path in paths if not (path.is_fifo() or path.is_socket()))
 
 
-def _decode(data: bytes, encoding: str | None, layout: Layout) -> str:
+def decode(data: bytes, encoding: str | None, layout: Layout) -> str:
     text = joined(read_lines(io.BufferedReader(io.BytesIO(data)), encoding, layout.limits), layout.limits)
     if text is None:
         raise layout.limits.exceeded("record_bytes", "the size of the text")
-    return check_text(text.rstrip(), layout.limits)
+    if not (text := check_text(text.rstrip(), layout.limits)) or "\0" in text:
+        raise InputError("the file is not text" if text else "the file is empty")
+    return text
 
 
-def _page_text(data: bytes, layout: Layout) -> str:
-    """What a browser would show, with the rows of a table on lines."""
-    declared = import_extra("w3lib.encoding", "html").html_body_declared_encoding(data)
-    shown = import_extra("inscriptis", "html").get_text(_decode(data, layout.encoding or declared, layout))
-    return re.sub("\n{3,}", "\n\n", "\n".join(line.strip() for line in shown.splitlines())).strip()
-
-
-def _read_pdf(name: str, file: Path, limits: Limits) -> Record:
-    """The limit holds for the text, since most of a large PDF is pictures that are never read."""
-    pdfium = import_extra("pypdfium2", "pdf")
-    texts, scanned, size = [], [], 0
+def _read(record: Record, data: bytes) -> Record:
+    assert record.file is not None
+    path, layout = record.file.path, record.file.layout
     try:
-        with file.open("rb") as stream, closing(pdfium.PdfDocument(stream)) as document:
-            for number, page in enumerate(document, start=1):
-                with closing(page):
-                    texts.append(_tidy(page.get_textpage().get_text_range()))
-                    if not texts[-1] and any(page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE])):
-                        scanned.append(number)
-                if (size := size + len(texts[-1])) > limits.record_bytes:
-                    break
-    except (pdfium.PdfiumError, OSError) as error:
-        raise InputError(f"cannot read the PDF ({getattr(error, 'strerror', None) or error})") from None
-    if not any(texts):
-        raise InputError(f"the PDF has no text, so it is probably a scan; {_SCAN_REMEDY}")
-    starts = accumulate((len(text) + len(_PAGE_BREAK) for text in texts[:-1]), initial=0)
-    warning = f"no text on these pages, which are probably scans: {', '.join(map(str, scanned))}"
-    text = check_text(_PAGE_BREAK.join(texts).rstrip(), limits)
-    return Record(name, text, pages=tuple(starts), warning=warning if scanned else None)
+        document = read(
+            data, format=format_of(path), ocr=layout.ocr, encoding=layout.encoding, limits=layout.limits
+        )
+    except StructgenError as error:
+        return _failed(record, path, error)
+    return replace(record, text=document.text, document=document)
 
 
-def _tidy(text: str) -> str:
-    """PDFium joins a word that is broken at the end of a line, and marks where its hyphen was."""
-    return re.sub(r"[ \t]*\r\n?", "\n", text).replace("\ufffe", "-").replace("\0", "").strip()
+def _has_pages(image: bytes, layout: Layout) -> bool:
+    with suppress(InputError), closing(Pictures(image, layout.limits)) as pictures:
+        return pictures.count > 1
+    return False
+
+
+def _failed(record: Record, path: Path, error: StructgenError) -> Record:
+    error.path = os.fsencode(path).decode(errors="backslashreplace")
+    return replace(record, error=error.with_traceback(None))

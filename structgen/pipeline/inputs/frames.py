@@ -7,7 +7,7 @@ from itertools import count
 from typing import IO, Any
 
 from structgen.errors import InputError
-from structgen.pipeline.extras import import_extra
+from structgen.extras import import_extra
 from structgen.pipeline.inputs.records import Row, Unreadable, has_name
 
 _BATCH = 256

@@ -9,7 +9,6 @@ import hashlib
 import json
 import re
 import unicodedata
-from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -17,6 +16,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from structgen.documents import Document
+from structgen.documents.reading import Ocr, check_ocr
 from structgen.errors import InputError, OptionError, StructgenError
 from structgen.limits import DEFAULT_LIMITS, Limits
 
@@ -26,28 +27,39 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
+class File:
+    """A document's file, the digest of its bytes, and how to read it."""
+
+    path: Path
+    digest: str
+    layout: Layout
+
+
+@dataclass(frozen=True, slots=True)
 class Record:
     id: str | int
     text: str = ""
     image: bytes | None = None
     error: StructgenError | None = None
-    pages: tuple[int, ...] = ()
-    """For a PDF, where in the text each page starts."""
-    warning: str | None = None
-    """What of the input is missing from the text."""
     locale: str | None = None
     """How its text writes numbers and dates, if it has a locale of its own."""
+    document: Document | None = None
+    """For a file, its text with the places and the warnings."""
+    file: File | None = None
 
     @property
     def digest(self) -> str:
-        """Stands for the content, wherever the file is and however it was saved."""
-        parts = [self.id, self.text, self.error is None, *filter(None, [self.locale])]
-        content = json.dumps(parts).encode() + (self.image or b"")
+        """Stands for the id and the content, wherever the file is."""
+        if self.file is not None:
+            content = json.dumps([self.id, self.file.digest]).encode()
+        else:
+            parts = [self.id, self.text, self.error is None, *filter(None, [self.locale])]
+            content = json.dumps(parts).encode() + (self.image or b"")
         return hashlib.sha256(content).hexdigest()[:16]
 
-    def page_at(self, offset: int) -> int:
-        """Counted from 1."""
-        return bisect_right(self.pages, offset)
+    @property
+    def is_loaded(self) -> bool:
+        return self.file is None or any(part is not None for part in (self.document, self.image, self.error))
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,9 +165,11 @@ class Layout:
     header_line: int | None = None
     quotes: bool | None = None
     """Whether a double quote encloses a cell, or is text. Only TSV is in doubt without it."""
+    ocr: Ocr = "auto"
     limits: Limits = DEFAULT_LIMITS
 
     def __post_init__(self) -> None:
+        check_ocr(self.ocr)
         if self.format not in (None, *get_args(Format)):
             raise OptionError(f"format must be one of {', '.join(get_args(Format))}, not {self.format!r}")
         if self.header_line is not None and (type(self.header_line) is not int or self.header_line < 1):

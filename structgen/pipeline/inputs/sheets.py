@@ -11,7 +11,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import cached_property
 from typing import IO, Any, NamedTuple
 
-from structgen.pipeline.extras import import_extra
+from structgen.extras import import_extra
 from structgen.pipeline.inputs.records import Formatted, Unreadable
 from structgen.pipeline.inputs.tables import Cells
 

@@ -15,7 +15,7 @@ from typing import IO, Any
 
 from structgen.errors import InputError, OptionError
 from structgen.pipeline.inputs.delimited import delimited_rows
-from structgen.pipeline.inputs.documents import is_document, read_document, walk
+from structgen.pipeline.inputs.documents import file_id, is_document, list_file, load, walk
 from structgen.pipeline.inputs.frames import frame_rows, is_frame, parquet_rows
 from structgen.pipeline.inputs.lines import Line, json_rows, plain_rows, read_lines
 from structgen.pipeline.inputs.records import Format, Layout, Record, Row
@@ -84,17 +84,32 @@ class Source:
             return isinstance(self.origin, Collection) or is_frame(self.origin)
         return not self.is_stdin and not is_stream(self.path)
 
+    @property
+    def has_documents(self) -> bool:
+        """Whether each of its records is a file."""
+        is_file = self.path is not None and is_document(self.path) and self.path.is_file()
+        return self.is_folder or (is_file and not self.layout.format)
+
     def __iter__(self) -> Iterator[Record]:
+        return map(load, self.listed())
+
+    def listed(self) -> Iterator[Record]:
+        """The records, in which a document has its digest but is not yet read."""
+        if not self.has_documents:
+            return self._records()
+        return (list_file(path, folder, self.layout) for path, folder in self._files())
+
+    def find(self, identifier: str) -> Record | None:
+        """The document with this id, not yet read."""
+        found = (each for each in self._files() if file_id(*each) == identifier)
+        return next((list_file(*each, self.layout) for each in found), None)
+
+    def _files(self) -> Iterator[tuple[Path, Path]]:
+        """Each with the folder that its id is relative to."""
         if self.path is not None and self.is_folder:
-            return (read_document(file, self.path, self.layout) for file in walk(self.path))
-        if (
-            self.path is not None
-            and not self.layout.format
-            and is_document(self.path)
-            and self.path.is_file()
-        ):
-            return iter([read_document(self.path, self.folder, self.layout)])
-        return self._records()
+            yield from ((path, self.path) for path in walk(self.path))
+        elif self.path is not None and self.has_documents:
+            yield self.path, self.folder
 
     def rows(self, wanted: Sequence[str]) -> Iterator[Row]:
         """All that there are. The header of a table is the row that has one of the columns `wanted`."""

@@ -18,8 +18,10 @@ from typing import Any
 from structgen.compiler import CompiledGrammar
 from structgen.errors import InputError, OptionError, StructgenError
 from structgen.grammar import Grammar
+from structgen.pipeline.inputs.documents import load
 from structgen.pipeline.inputs.records import Layout, Record, Row
 from structgen.pipeline.inputs.sources import Origin, Source
+from structgen.pipeline.inputs.stored_digests import is_among
 from structgen.pipeline.labels.checks import check_label, json_data
 from structgen.pipeline.labels.columns import Columns, is_output
 from structgen.pipeline.outputs.encoders import cell
@@ -148,7 +150,7 @@ class _Texts:
         if inputs is not None:
             names = {
                 name: getattr(labels.layout, name)
-                for name in ("field", "id_field", "image_field", "locale_field")
+                for name in ("field", "id_field", "image_field", "locale_field", "ocr")
             }
             self.source = Source(inputs, Layout(limits=labels.layout.limits, **names))
         elif labels.path is not None and (run := provenance(labels.path, labels.layout.limits)):
@@ -158,7 +160,7 @@ class _Texts:
     def _by_id(self) -> dict[str, Record]:
         records: dict[str, Record] = {}
         try:
-            for record in self.source or ():
+            for record in self.source.listed() if self.source else ():
                 if str(record.id) in records:
                     record = Record(
                         record.id, error=InputError("two records have this id; give each its own")
@@ -171,11 +173,12 @@ class _Texts:
 
     def find(self, identifier: str | int) -> Record:
         record = self._by_id.get(str(identifier))
+        record = record and load(record)
         if record is None:
             problem = f"the input has no record with the id {identifier!r}"
         elif record.error is not None:
             problem = f"its text cannot be read: {record.error}"
-        elif self._digests is not None and record.digest not in self._digests:
+        elif self._digests is not None and not is_among(record, self._digests):
             problem = f"the record {identifier!r} has changed since the run; to use it anyway, pass --inputs"
         else:
             return record

@@ -97,6 +97,10 @@ class Journal:
                 f"the run is in version {version} of the format, and this structgen reads up to {VERSION}; "
                 f"resume it with the structgen that began it, or {START_AGAIN}"
             )
+        if (
+            version == 1 and run.source.has_documents
+        ):  # It has a digest of their texts, and not of their bytes.
+            before["input"] = None
         # A piped input has no fingerprint; its records are still checked one by one.
         marks = {name: (mark, run.earlier.get(name), None) for name, mark in run.fingerprint.items() if mark}
         return [name for name, accepted in marks.items() if before.get(name) not in accepted]

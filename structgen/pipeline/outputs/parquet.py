@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from structgen.compiler import Field, FieldTable
-from structgen.pipeline.extras import import_extra
+from structgen.extras import import_extra
 from structgen.pipeline.outputs.encoders import POINTER_LISTS, Contents, to_json
 from structgen.pipeline.outputs.sinks import Lines
 from structgen.schema.shapes import child_pointer

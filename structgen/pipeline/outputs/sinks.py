@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from structgen.errors import InputError
 from structgen.pipeline.fingerprints import file_digest
 from structgen.pipeline.inputs.records import Record
+from structgen.pipeline.inputs.stored_digests import is_among
 from structgen.pipeline.outcomes import Status
 from structgen.pipeline.outputs.journal import START_AGAIN, Entry, Journal, Run, beside, write_all, writing
 
@@ -82,7 +83,7 @@ class FileSink:
         if self._check(run):
             entries = self._journal.entries(run.preamble)
             if run.source.is_repeatable:  # So that a changed input is found before any work.
-                entries = (entry for entry, _ in self._paired(run, iter(run.source)))
+                entries = (entry for entry, _ in self._paired(run, run.source.listed()))
             yield from (entry.status for entry in entries if entry.status != "failed")
 
     def failed(self, run: Run, records: Iterator[Record]) -> Iterator[Record]:
@@ -176,7 +177,7 @@ class FileSink:
         for number, entry in enumerate(self._journal.entries(run.preamble), start=1):
             record = next(records, None)
             may_be_mended = self._mode == "retry" and entry.status == "failed"
-            if record is None or not (may_be_mended or record.digest == entry.digest):
+            if record is None or not (may_be_mended or is_among(record, [entry.digest])):
                 raise self._journal.refusal(
                     f"cannot resume, since the input has changed at record {number}; {START_AGAIN}"
                 )

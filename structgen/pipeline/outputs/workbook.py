@@ -11,7 +11,7 @@ from typing import Any
 
 from structgen.compiler import FieldTable
 from structgen.errors import InputError
-from structgen.pipeline.extras import import_extra
+from structgen.extras import import_extra
 from structgen.pipeline.outputs.encoders import Contents, to_json
 from structgen.pipeline.outputs.sinks import Lines
 from structgen.schema.shapes import child_pointer

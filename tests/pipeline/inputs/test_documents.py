@@ -38,11 +38,7 @@ def test_a_web_page_gives_the_text_that_it_shows(read, encoding, meta):
     )
     ((name, text),) = read("a.html", page.encode(encoding))
     assert name == "a.html"
-    assert [line.split() for line in text.splitlines() if line] == [
-        ["Zoë", "&", "Bo"],
-        ["in", "Oslo"],
-        ["Total", "9"],
-    ]
+    assert text == "Zoë & Bo\n\nin Oslo\n\nTotal | 9"
 
 
 def test_a_span_in_a_pdf_gives_its_page_and_a_scan_says_so(tmp_path):
@@ -50,12 +46,16 @@ def test_a_span_in_a_pdf_gives_its_page_and_a_scan_says_so(tmp_path):
     write_pdf(folder / "a.pdf", "Dear Sir,\nread on.", "", None, "Ada is 36")
     write_pdf(folder / "b.pdf", None)
     model = ScriptedModel(lambda _: {"name": "Ada", "age": 36})
-    extract(PERSON, folder, tmp_path / "out.jsonl", model=model, details=True, with_input=True)
+    extract(PERSON, folder, tmp_path / "out.jsonl", model=model, details=True, with_input=True, ocr="never")
     letter, scan = read_lines(tmp_path / "out.jsonl")
-    assert letter["input"] == "Dear Sir,\nread on.\n\n\n\n\n\nAda is 36"
-    assert letter["fields"]["/name"] == {"span": [24, 27], "page": 4}
-    assert letter["warning"].endswith("probably scans: 3")
-    assert "no text, so it is probably a scan" in scan["error"]
+    assert letter["input"] == "Dear Sir,\nread on.\n\nAda is 36"
+    name = letter["fields"]["/name"]
+    assert (name["span"], name["page"]) == ([20, 23], 4)
+    assert name["boxes"] == [
+        pytest.approx({"page": 4, "left": 0.05, "top": 0.03, "right": 0.09, "bottom": 0.05}, abs=0.01)
+    ]
+    assert letter["warning"].startswith("page 2: blank, or damaged; page 3: a scan")
+    assert "page 1: a scan or picture was not read; turn OCR on" in scan["error"]
 
 
 def test_a_missing_library_stops_the_run_and_names_its_extra(tmp_path, monkeypatch):

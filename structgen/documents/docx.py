@@ -1,0 +1,58 @@
+"""A Word file's text. Mammoth makes a web page of its body; its headers and footers go around that."""
+
+from __future__ import annotations
+
+import io
+import re
+import zipfile
+from xml.etree import ElementTree
+
+from structgen.documents.document import BLOCK_BREAK, Document
+from structgen.documents.html import html_text
+from structgen.errors import InputError, StructgenError
+from structgen.extras import import_extra
+from structgen.limits import Limits
+
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+
+
+def read_docx(data: bytes, limits: Limits) -> Document:
+    mammoth = import_extra("mammoth", "docx")
+    if data.startswith(_COMPOUND_FILE):
+        raise InputError("the file is encrypted, or in Word's old format; save it as DOCX without a password")
+    pictures: list[object] = []
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(each.file_size for each in archive.infolist()) > limits.document_bytes:
+                raise limits.exceeded("document_bytes", "the unpacked size of the file")
+            headers, footers = (_margins(archive, kind) for kind in ("header", "footer"))
+        body = mammoth.convert_to_html(
+            io.BytesIO(data),
+            convert_image=lambda picture: pictures.append(picture) or [],
+            include_embedded_style_map=False,
+        )
+    except StructgenError:
+        raise
+    except Exception as error:  # A damaged part fails in whichever way its parser happens to.
+        raise InputError(f"cannot read the DOCX file, which may be damaged ({error})") from None
+    text = BLOCK_BREAK.join(filter(None, [*headers, html_text(body.value), *footers]))
+    warning = f"pictures were not read ({len(pictures)}); if they hold text, save the file as a PDF"
+    return Document(text, (warning,) if pictures else ())
+
+
+def _margins(archive: zipfile.ZipFile, kind: str) -> list[str]:
+    """The distinct headers or footers, a line for each paragraph."""
+    texts = []
+    for name in sorted(name for name in archive.namelist() if re.fullmatch(rf"word/{kind}\d*\.xml", name)):
+        paragraphs = ElementTree.fromstring(archive.read(name)).iterfind(".//{*}p")
+        lines = dict.fromkeys(_line(each) for each in paragraphs if each.find(".//{*}p") is None)
+        texts.append("\n".join(filter(None, lines)))
+    return list(dict.fromkeys(texts))
+
+
+def _line(paragraph: ElementTree.Element) -> str:
+    pieces = paragraph.iterfind(".//{*}r/*")
+    return "".join(
+        each.text or "" if each.tag.endswith("}t") else " " * each.tag.endswith(("}tab", "}br"))
+        for each in pieces
+    ).strip()

@@ -1,0 +1,152 @@
+"""The phrases of a page to its paragraphs and tables, in reading order."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+from structgen.documents.document import CELL_BREAK, Document, joined
+from structgen.documents.layout.grids import CELL_GAP, TIGHT, Column, Grid, grids
+from structgen.documents.layout.phrases import Line, Phrase, gap, lines, merged, pitch
+from structgen.documents.layout.rows import Row, rows, sums_start
+
+_PROSE_LINES = 4
+"""So many long lines on each side of a gap make two columns of prose."""
+_DEEPEST = 20
+"""How often a page may be cut into parts that stand side by side."""
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    rows: list[list[Document]]
+    """The cells of each row of a table, or of each line of a paragraph."""
+    columns: Sequence[tuple[float, float]] = ()
+    """For a table, the left and right edge of each column."""
+
+    def document(self) -> Document:
+        return joined("\n", (joined(CELL_BREAK, row) for row in self.rows))
+
+
+def blocks(phrases: Sequence[Phrase], page: int, depth: int = 0) -> Iterator[Block]:
+    found = lines(phrases)
+    if depth < _DEEPEST and (parts := _prose_columns(found)):
+        for part in parts:
+            yield from blocks(part, page, depth + 1)
+        return
+    done = 0
+    for grid in sorted(grids(found), key=lambda grid: grid.start):
+        yield from _paragraphs(found[done : grid.start], page)
+        done = grid.end
+        if depth < _DEEPEST and (edge := _edge_between_blocks(grid)) is not None:
+            for part in _sides(grid.lines, edge):
+                yield from blocks(part, page, depth + 1)
+            continue
+        table = rows(grid)
+        start = sums_start(table)
+        columns = [(column.left, column.right) for column in grid.columns]
+        yield Block([_cells(row, range(len(columns)), page) for row in table[:start]], columns)
+        if table[start:]:
+            yield Block([_cells(row, sorted(row), page) for row in table[start:]])
+    yield from _paragraphs(found[done:], page)
+
+
+def _paragraphs(found: Sequence[Line], page: int) -> Iterator[Block]:
+    pitches = [pitch(*pair) for pair in pairwise(found)]
+    usual = sorted(pitches)[len(pitches) // 4] if len(pitches) > 4 else 0  # It is larger in double spacing.
+    paragraph: list[list[Document]] = []
+    for line, distance in zip(found, [*pitches, float("inf")], strict=False):
+        cells = line[:1]
+        for phrase in line[1:]:
+            cells += [phrase if gap(cells[-1], phrase) > CELL_GAP else merged(cells.pop(), phrase)]
+        paragraph.append([cell.placed(page) for cell in cells])
+        if distance > max(TIGHT + 0.15, min(1.15 * usual, 2.7)):
+            yield Block(paragraph)
+            paragraph = []
+
+
+def _cells(row: Row, columns: Sequence[int], page: int) -> list[Document]:
+    return [_unwrapped(row.get(index, []), page) for index in columns]
+
+
+def _unwrapped(cell: Sequence[Phrase], page: int) -> Document:
+    """The lines of a cell as one. A hyphen between two lower-case letters only broke the word."""
+    parts = []
+    for line, following in zip(cell, [*(each.text for each in cell[1:]), ""], strict=False):
+        is_broken = line.text[-1] in "-\xad" and line.text[-2:-1].isalnum()
+        if is_broken and line.text[-2].islower() and following[:1].islower():
+            line = Phrase(line.glyphs[:-1])
+        parts += [line.placed(page), Document("" if is_broken or not following else " ")]
+    return joined("", parts)
+
+
+def _sides(found: Sequence[Line], edge: float) -> list[list[Phrase]]:
+    return [
+        [each for line in found for each in line if (each.left < edge) == is_left]
+        for is_left in (True, False)
+    ]
+
+
+def _prose_columns(found: Sequence[Line]) -> list[list[Phrase]]:
+    """What is above, in the first column, in the others, and below; or nothing, if it has no columns."""
+    starts = Counter(round(phrase.left) for line in found for phrase in line if _is_prose(phrase))
+    for edge in sorted(left - 2 for left, count in starts.most_common(8) if count > 1):
+        start = 0
+        for is_crossed, group in groupby(found, lambda line: any(p.left < edge < p.right for p in line)):  # noqa: B023
+            end = start + len(run := list(group))
+            sides = _sides(run, edge)
+            if not is_crossed and all(map(_is_column_of_prose, sides)):
+                above, below = (
+                    [each for line in part for each in line] for part in (found[:start], found[end:])
+                )
+                return [above, *sides, below]
+            start = end
+    return []
+
+
+def _is_prose(phrase: Phrase) -> bool:
+    return phrase.right - phrase.left > 10 * phrase.size and not phrase.is_figure
+
+
+def _is_column_of_prose(side: Sequence[Phrase]) -> bool:
+    """Whether it is mostly long lines in close succession, which the cells of a table are not."""
+    found = lines(side)
+    is_long = [all(map(_is_prose, line)) for line in found]
+    close = sum(
+        all(long) and pitch(*pair) <= TIGHT
+        for pair, long in zip(pairwise(found), pairwise(is_long), strict=True)
+    )
+    return close >= max(_PROSE_LINES - 1, 0.4 * len(found))
+
+
+def _edge_between_blocks(grid: Grid) -> float | None:
+    """Where the grid is two blocks side by side, such as two addresses, and its lines are no rows."""
+    for index, column in enumerate(grid.columns[1:], start=1):
+        left, right = grid.columns[:index], grid.columns[index:]
+        are_stacks = (
+            _is_stack(left[-1]) and _is_stack(column) and not any(each.has_figures for each in grid.columns)
+        )
+        if (are_stacks and len(grid.columns) < 5) or not _share_baselines(left, right):
+            return column.left
+    return None
+
+
+def _is_stack(column: Column) -> bool:
+    """Whether its lines are of mixed kinds, with digits and without, which a column of a table is not."""
+    texts = [phrase.text for phrase in sorted(column.phrases, key=lambda phrase: phrase.baseline)]
+    with_digits = sum(any(map(str.isdecimal, text)) for text in texts)
+    are_labels = 2 * sum(text.endswith((":", "：")) for text in texts) > len(texts)
+    return 2 < len(texts) < 9 and len(texts) / 4 <= with_digits < len(texts) and not are_labels
+
+
+def _share_baselines(left: Sequence[Column], right: Sequence[Column]) -> bool:
+    """Whether most lines of the sparser side are level with a line of the other, or centred on two."""
+    sides = ([each for column in side for each in column.phrases] for side in (left, right))
+    few, many = sorted((lines(side) for side in sides), key=len)
+    levels = [line[0].baseline for line in many]
+    if abs(few[0][0].baseline - levels[0]) < 0.2 * few[0][0].size and len(left) + len(right) > 3:
+        return True  # The heading of a table runs across.
+    levels += [(one + other) / 2 for one, other in pairwise(levels)]
+    level = sum(any(abs(line[0].baseline - each) < 0.17 * line[0].size for each in levels) for line in few)
+    return level > 0.7 * len(few)

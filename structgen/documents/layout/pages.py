@@ -1,0 +1,134 @@
+"""The blocks of all pages to one text, in which a table that runs over several pages is one table.
+
+Its repeated headings and the sums that it carries over are left out. The footers and page headings that
+interrupt it follow it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from structgen.documents.document import BLOCK_BREAK, Document, joined
+from structgen.documents.layout.blocks import Block
+
+_Rows = list[list[Document]]
+
+_HEADING_LINES = 4
+"""So many lines may stand above the rest of a table, besides those that the page before has too."""
+
+
+def assemble(pages: Sequence[Sequence[Block]]) -> Document:
+    result = list(pages[0]) if pages else []
+    whole: dict[int, Block] = {}
+    """For the part of a table on a later page, the block in the result that has its rows."""
+    for before, page in pairwise(pages):
+        rest = list(page)
+        if (pair := _continuation(before, page)) is not None:
+            head, tail = pair
+            table = whole[id(tail)] = whole.get(id(head), head)
+            _extend(table.rows, tail.rows)
+            position = next(index for index, block in enumerate(page) if block is tail)
+            known = {_text(block.rows) for block in before}
+            rest = [
+                *(each for each in page[:position] if _text(each.rows) not in known),
+                *page[position + 1 :],
+            ]
+        result += rest
+    return joined(BLOCK_BREAK, (block.document() for block in result))
+
+
+def _continuation(before: Sequence[Block], page: Sequence[Block]) -> tuple[Block, Block] | None:
+    """A table of one page, and its rest on the next."""
+    for end, head in reversed(list(enumerate(before))):
+        for start, tail in enumerate(page if len(head.columns) > 2 else ()):
+            if not _has_same_columns(head, tail):
+                continue
+            below, above = _own_lines(before[end + 1 :], page), _own_lines(page[:start], before)
+            first = next(iter(_body(head.rows, tail.rows)), [])
+            if _is_carried(head.rows[-1], first, head.rows) or (
+                len(below) < 2 and len(above) <= _HEADING_LINES and not any(map(_has_amount, below))
+            ):
+                return head, tail
+    return None
+
+
+def _has_same_columns(one: Block, other: Block) -> bool:
+    return len(one.columns) == len(other.columns) and all(
+        left < other_right and other_left < right
+        for (left, right), (other_left, other_right) in zip(one.columns, other.columns, strict=True)
+    )
+
+
+def _own_lines(some: Sequence[Block], neighbour: Sequence[Block]) -> list[str]:
+    """The lines that the neighbouring page lacks, even with a page number that is one off."""
+    known: dict[str, list[list[int]]] = {}
+    for line in (_text([row]) for block in neighbour for row in block.rows):
+        known.setdefault(re.sub(r"\d+", "0", line), []).append(_integers(line))
+
+    def recurs(line: str) -> bool:
+        return any(
+            sum(abs(one - other) for one, other in zip(_integers(line), numbers, strict=True)) <= 1
+            for numbers in known.get(re.sub(r"\d+", "0", line), ())
+        )
+
+    return [line for block in some for row in block.rows if not recurs(line := _text([row]))]
+
+
+def _extend(table: _Rows, rest: _Rows) -> None:
+    body = _body(table, rest)
+    if body and _is_carried(table[-1], body[0], table):
+        table.pop()
+        body = body[1:]
+    elif _is_running_sum(table[-1], table[:-1]):
+        table.pop()
+    elif body and _is_running_sum(body[0], table):
+        body = body[1:]
+    table += body
+
+
+def _body(table: _Rows, rest: _Rows) -> _Rows:
+    """Without the heading, which OCR may have read in two ways."""
+    is_heading = not _figures(rest[0]) and 2 * len({*_texts(rest[0])} & {*_texts(table[0])}) >= len(rest[0])
+    return rest[1:] if is_heading or _texts(rest[0]) == _texts(table[0]) else rest
+
+
+def _is_carried(last: list[Document], first: list[Document], table: _Rows) -> bool:
+    return _is_sparse(last, table) and _is_sparse(first, table) and _figures(last) == _figures(first) != {}
+
+
+def _is_running_sum(row: list[Document], table: _Rows) -> bool:
+    """Amounts in one column have as many decimals, so their digits add up whatever the separators are."""
+    sums = {column: sum(_figures(each).get(column, 0) for each in table) for column in _figures(row)}
+    return len(table) > 2 and _is_sparse(row, table) and _figures(row) == sums != {}
+
+
+def _is_sparse(row: list[Document], table: _Rows) -> bool:
+    return len(_texts(row)) < len(_texts(table[len(table) // 2]))
+
+
+def _figures(row: list[Document]) -> dict[int, int]:
+    """The digits of each cell that has more of them than letters, as one number."""
+    found = {}
+    for column, cell in enumerate(row):
+        digits = "".join(filter(str.isdecimal, cell.text))
+        if sum(map(str.isalpha, cell.text)) < len(digits) < 30:
+            found[column] = -int(digits) if re.search("[-−(]", cell.text) else int(digits)
+    return found
+
+
+def _has_amount(line: str) -> bool:
+    return re.search(r"\d[.,]\d|\d{3}", line) is not None
+
+
+def _integers(line: str) -> list[int]:
+    return [int(digits[-18:]) for digits in re.findall(r"\d+", line)]
+
+
+def _texts(row: list[Document]) -> list[str]:
+    return [cell.text for cell in row if cell.text]
+
+
+def _text(rows: _Rows) -> str:
+    return "\n".join(" ".join(_texts(row)) for row in rows)
