@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import re
+import weakref
 from collections.abc import Hashable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -119,7 +120,8 @@ def _share(llama: llama_cpp.Llama) -> Pointer:
     """Its clean-up moves behind our pointer, and it gets a reference to that pointer instead."""
     clean_up = llama._model._exit_stack.pop_all()
     pointer = Pointer(llama.model, lambda _: clean_up.close())
-    llama._model._exit_stack.callback([pointer].clear)
+    # The reference is also dropped at exit, when Metal asserts that no weights are left.
+    llama._model._exit_stack.callback(weakref.finalize(llama._model, [pointer].clear))
     return pointer
 
 

@@ -46,8 +46,11 @@ class Shares:
         per_node = math.ceil((workers or 1) / len(nodes))
 
         def share(resource: str) -> float:
-            amount = min(node.get(resource, 0) for node in nodes) / per_node
-            return math.floor(amount) or math.floor(amount * 100) / 100  # Ray takes fractions only below 1.
+            amount = min(node.get(resource, 0) for node in nodes)
+            if amount >= per_node or not amount:
+                return amount // per_node
+            # Ray takes fractions only below 1, and a fraction has to lie within one GPU or core.
+            return math.floor(10_000 * min(amount, 1) / math.ceil(per_node / max(amount // 1, 1))) / 10_000
 
         return cls(workers or len(nodes), share("CPU"), share("GPU"))
 

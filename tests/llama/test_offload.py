@@ -4,6 +4,7 @@ import pytest
 
 from structgen import llama
 from structgen.errors import ModelError
+from structgen.llama.context import memory_sizes
 from structgen.llama.native import library
 from structgen.llama.offload import fitting_layers
 from tests.llama import tiny
@@ -39,6 +40,17 @@ def test_layers_are_fitted_with_their_cache(tmp_path, monkeypatch, rooms, model,
     install(monkeypatch, *rooms)
     params = llama.ModelParams(**model), llama.ContextParams(**{"n_ctx": 1024, **context})
     assert fitting_layers(path, *params) == layers
+
+
+def test_recurrent_state_and_a_projector_take_room_too(tmp_path, monkeypatch):
+    path, params = tiny.write_recurrent_model(tmp_path / "model.gguf"), llama.ContextParams(n_seq_max=64)
+    with llama.Model(path) as model:
+        states = 4 * 64 * memory_sizes(model, params).sequence
+    install(monkeypatch, states)
+    assert fitting_layers(path, llama.ModelParams(), params) == 1
+    install(monkeypatch, states + path.stat().st_size)
+    assert fitting_layers(path, llama.ModelParams(), params) == -1
+    assert fitting_layers(path, llama.ModelParams(), params, projector=path) == 1
 
 
 def test_a_model_that_is_too_large_is_not_called_damaged(tiny_path, monkeypatch):

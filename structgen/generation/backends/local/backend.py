@@ -23,15 +23,12 @@ from structgen.generation.prompt.chat import Chat
 from structgen.generation.prompt.tools import own_form_messages, tools_of
 from structgen.llama.checks import MAX_SEQUENCES, check_integer
 from structgen.llama.context import memory_sizes
-from structgen.llama.offload import fitting_layers
+from structgen.llama.offload import STATES_PER_REQUEST, fitting_layers, state_budget
 from structgen.llama.params import ContextParams, ModelParams, split
 
 _WIDTH = 16
 _SEQUENCES = 128
 """For the requests of a batch, their branches and checkpoints, and the prefixes that are kept."""
-_STATES_PER_REQUEST = 4
-_STATE_BYTES = 256 << 20
-"""Recurrent states may take this much memory, or a quarter of the weights' if that is more."""
 
 _KEPT_STEMS = 16
 
@@ -77,7 +74,7 @@ class LocalBackend(Backend):
             raise OptionError("a vocabulary cannot generate; use load_vocabulary or structgen.llama.Model")
         files = hub.resolve(name, mmproj=parameters.get("mmproj"))
         if "n_gpu_layers" not in parameters:
-            layers = fitting_layers(files.model, model_params, context_params)
+            layers = fitting_layers(files.model, model_params, context_params, files.projector)
             model_params = replace(model_params, n_gpu_layers=layers)
         return cls(name, llama.Model(files.model, model_params), context_params, files.projector, parameters)
 
@@ -180,8 +177,8 @@ def _layout(weights: llama.Model, params: ContextParams) -> tuple[int, int]:
         return params.n_seq_max or 1, params.n_seq_max or 1
     count = _SEQUENCES
     if weights.is_recurrent:
-        affordable = max(_STATE_BYTES, weights.size // 4) // memory_sizes(weights, params).sequence
-        count = max(_STATES_PER_REQUEST, min(count, affordable))
+        affordable = state_budget(weights.size) // memory_sizes(weights, params).sequence
+        count = max(STATES_PER_REQUEST, min(count, affordable))
     most = min(MAX_SEQUENCES, params.n_batch, params.n_ubatch, params.n_ctx or weights.n_ctx_train or count)
-    width = params.n_seq_max or min(_WIDTH, count // _STATES_PER_REQUEST, most)
-    return width, max(width, min(most, max(count, _STATES_PER_REQUEST * width)))
+    width = params.n_seq_max or min(_WIDTH, count // STATES_PER_REQUEST, most)
+    return width, max(width, min(most, max(count, STATES_PER_REQUEST * width)))
