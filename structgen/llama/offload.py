@@ -72,11 +72,9 @@ def _state_sizes(header: Header, context: ContextParams) -> dict[int, int]:
         return {}
     size = partial(_setting, header, min(layers))
     inner, state = size("ssm.inner_size"), size("ssm.state_size")
-    values = inner * state + max(size("ssm.conv_kernel") - 1, 0) * (
-        inner + 2 * size("ssm.group_count") * state
-    )
+    convolution = max(size("ssm.conv_kernel") - 1, 0) * (inner + 2 * size("ssm.group_count") * state)
     rows = size("wkv.head_size") + size("token_shift_count") + max(size("shortconv.l_cache") - 1, 0)
-    each = 4 * (values + rows * size("embedding_length"))
+    each = 4 * (inner * state + convolution + rows * size("embedding_length"))
     budget = state_budget(sum(header.sizes.values())) // len(layers)
     fewest = STATES_PER_REQUEST * (context.n_seq_max or 1)
     return dict.fromkeys(layers, max(fewest * each, min(budget, MAX_SEQUENCES * each)))

@@ -108,14 +108,16 @@ def extract(
             engine = stack.enter_context(task.started())
         else:
             engine = stack.enter_context(pool(task, None if ray is True else ray))
+        model, earlier_model = engine.model_digests()
         fingerprint = {
             "schema": task.recipe.digest(),
-            "model": engine.model_digest(),
+            "model": model,
             "input": input_digest,
             "options": task.options_digest(),
             "form of the output": form,
         }
         earlier = {"schema": task.recipe.digest(exact=True), "options": task.options_digest(exact=True)}
+        earlier["model"] = earlier_model
         run, unread = Run(fingerprint, encoder.preamble, source, earlier, default_model), source.listed()
         # The review page reads a file again, but has no other way to the texts of a pipe or of Python values.
         kept = Contents(details=True, with_input=source.path is None or not source.is_repeatable)

@@ -87,8 +87,8 @@ class Worker:
 
         return self._shares.threads(own_node_cpus(import_ray()), usable_cores())
 
-    def model_digest(self) -> str:
-        return self._engine.model_digest()
+    def model_digests(self) -> tuple[str, str]:
+        return self._engine.model_digests()
 
     def run(self, records: list[Record]) -> list[Outcome]:
         return list(self._engine.outcomes(records))
@@ -139,8 +139,9 @@ class Pool:
     def __init__(self, ray: Any, actors: list[Any]) -> None:
         self._ray, self._actors = ray, actors
 
-    def model_digest(self) -> str:
-        return str(self._get(self._actors[0].model_digest.remote()))
+    def model_digests(self) -> tuple[str, str]:
+        digests: tuple[str, str] = self._get(self._actors[0].model_digests.remote())
+        return digests
 
     def outcomes(self, records: Iterable[Record]) -> Generator[Outcome, None, None]:
         unread, idle = iter(records), deque(self._actors * _BATCHES_IN_FLIGHT)

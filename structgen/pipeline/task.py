@@ -32,6 +32,7 @@ from structgen.generation.request import Prompt, target_of
 from structgen.generation.result import Result
 from structgen.grammar import Grammar
 from structgen.limits import DEFAULT_LIMITS, Limits
+from structgen.llama.files.digest import weights_digest
 from structgen.pipeline.fingerprints import as_given, digest, essential_schema, file_digest
 from structgen.pipeline.inputs.documents import recognized
 from structgen.pipeline.inputs.frames import is_frame
@@ -144,10 +145,12 @@ class Engine:
     task: Task
     model: LanguageModel
 
-    def model_digest(self) -> str:
-        """Of the weights where they are in a file, so that a model may move but not change."""
-        weights = digest(self.model.name) if self.model.path is None else file_digest(self.model.path)
-        return self.model.digest or weights
+    def model_digests(self) -> tuple[str, str]:
+        """Today's and the first release's. Weights and adapters may move, but not change."""
+        if self.model.digest or self.model.path is None:
+            return (self.model.digest or digest(self.model.name),) * 2
+        adapters = [(weights_digest(each.path), scale) for each, scale in self.model.context.adapters.items()]
+        return digest([weights_digest(self.model.path), adapters]), file_digest(self.model.path)
 
     def complete(self, prompt: str | Document) -> Outcome:
         """One prompt, whose failure is raised."""

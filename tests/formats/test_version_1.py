@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 
 import structgen
 from structgen import Grammar, Prompt, hub
+from structgen.errors import InputError
 from structgen.generation.loading import intercept
 from structgen.pipeline import evaluate, extract
 from structgen.sampling import Sampler
@@ -92,6 +93,26 @@ def test_a_table_whose_schema_gave_no_columns_is_resumed_without_them(tmp_path):
     output = shutil.copytree(STORED, tmp_path / "v1") / "all-of.csv"
     assert extract({"allOf": [PERSON]}, people(2), output, resume=True, model=ScriptedModel()).resumed == 1
     assert output.read_text().splitlines()[2] == '"p1","{""name"": ""Ada"", ""age"": 1}","",""'
+
+
+def test_a_run_on_a_gguf_file_is_resumed_but_not_with_an_adapter(tmp_path):
+    output = shutil.copytree(STORED, tmp_path / "v1") / "on-tiny.jsonl"
+    options = {"resume": True, "model": STORED / "tiny.gguf", "max_tokens": 60}
+    assert extract(PERSON, people(3), output, **options).resumed == 2
+    extract(PERSON, people(3), tmp_path / "new.jsonl", **options)
+    adapters = {"adapters": STORED / "tuned-lora" / "adapter.gguf"}
+    with pytest.raises(InputError, match="the model changed"):
+        extract(PERSON, people(3), tmp_path / "new.jsonl", **options, load_options=adapters)
+
+
+def test_calls_that_named_no_model_outlast_the_default(tmp_path, monkeypatch):
+    monkeypatch.delenv("STRUCTGEN_MODEL", raising=False)
+    monkeypatch.setattr(hub, "DEFAULT_MODEL", "example/later-default")
+    with intercept(Recorder(STORED / "recordings", "none", STORED).load):
+        assert structgen.generate(bool, "Is Oslo in Norway?") is True
+    output = shutil.copytree(STORED, tmp_path / "v1") / "no-model.jsonl"
+    with intercept(lambda name, _: ScriptedModel(name=name or hub.DEFAULT_MODEL)):
+        assert extract(PERSON, people(3), output, resume=True).resumed == 2
 
 
 def labelled():

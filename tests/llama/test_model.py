@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 
+import gguf
 import llama_cpp
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from structgen import llama
 from structgen.errors import ClosedError, ModelError, OptionError
 from structgen.llama import hardware
+from structgen.llama.files.digest import weights_digest
 from structgen.llama.native import amx
 from tests.llama import tiny
 from tests.llama.driving import QUESTION, continue_greedily, logits_after, open_context
@@ -125,6 +127,36 @@ def test_a_wrapped_llama_shares_its_weights_until_both_are_closed(tiny_path, mon
         assert logits_after(open_context(ours), [1, 9]) == pytest.approx(theirs.scores[1], abs=0.01)
     with pytest.raises(ClosedError):
         llama.Model.wrap(theirs)
+
+
+WRAPS_AND_EXITS = """
+import os, sys, llama_cpp
+from structgen import llama
+
+free, write = llama_cpp.llama_cpp.llama_model_free, os.write
+llama_cpp.llama_cpp.llama_model_free = lambda model: (write(1, b"freed"), free(model))
+theirs = llama_cpp.Llama(sys.argv[1], n_ctx=64, verbose=False)
+ours = llama.Model.wrap(theirs)
+"""
+
+
+def test_shared_weights_are_freed_at_exit(tiny_path):
+    command = [sys.executable, "-c", WRAPS_AND_EXITS, tiny_path]
+    assert subprocess.run(command, capture_output=True, check=True).stdout == b"freed"
+
+
+def test_the_digest_is_of_every_tensor_and_of_nothing_else(tmp_path):
+    path = tiny.write_model(tmp_path / "model.gguf")
+    renamed = tiny.write_model(tmp_path / "renamed.gguf", lambda writer: writer.add_name("other"))
+    sharded = tiny.write_model(tmp_path / "sharded.gguf", split_max_tensors=4)
+    digests = {weights_digest(each) for each in (path, renamed, sharded)}
+    assert len(digests) == 1
+    reader = gguf.GGUFReader(path, "r+")
+    for tensor in reader.tensors:
+        tensor.data[:] *= -1
+        reader.data.flush()
+        digests.add(weights_digest(path))
+    assert len(digests) == 1 + len(reader.tensors)
 
 
 def test_shards_load_as_one_model_from_any_of_them(tmp_path, tiny_model):

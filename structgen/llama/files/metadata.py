@@ -24,6 +24,7 @@ _SHARD = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)")
 _SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _STRING, _ARRAY = 8, 9
 _MAX_DIMENSIONS = 4
+_ALIGNMENT = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,8 @@ class Header:
     """The shape of each tensor, with the dimension that varies fastest first."""
     sizes: Mapping[str, int]
     """The bytes of each tensor, with its padding."""
+    starts: Mapping[str, int]
+    """Where each tensor starts in the file."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,11 +155,14 @@ class _Reader:
                 raise ValueError(f"a tensor has {dimensions} dimensions")
             shapes[name] = self._unpack(f"{dimensions}Q")
             _, offsets[name] = self._unpack("IQ")
-        bounds = [*sorted(offsets.values()), len(self._data) - self._offset]
+        alignment = values.get("general.alignment")
+        padding = -self._offset % (alignment if type(alignment) is int and alignment > 0 else _ALIGNMENT)
+        starts = {name: self._offset + padding + offset for name, offset in offsets.items()}
+        bounds = [*sorted(starts.values()), len(self._data)]
         if max(bounds) > bounds[-1]:
             raise ValueError("it ends too early")
         ends = dict(pairwise(bounds))
-        return Header(values, types, shapes, {name: ends[start] - start for name, start in offsets.items()})
+        return Header(values, types, shapes, {name: ends[at] - at for name, at in starts.items()}, starts)
 
     def _unpack(self, layout: str) -> tuple[Any, ...]:
         values = struct.unpack_from(f"<{layout}", self._data, self._offset)
