@@ -38,7 +38,7 @@ ELSEWHERE = [
 
 INTERNAL = {
     "check_target",
-    "Problem.under",
+    *("Problem.under", "Comparer.key", "Comparer.near"),
     "LanguageModel.digest",
     "FakeModel.digest",
     "TuningReport.rows",

@@ -10,7 +10,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from structgen.cli.terminal import printable, tell
+from structgen.cli.terminal import one_line, tell
 from structgen.pipeline.outcomes import Outcome, Summary
 
 _LOG_SECONDS = 30.0
@@ -42,7 +42,7 @@ class Status:
 
     def say(self, message: str) -> None:
         if not self._quiet:
-            self._console.print(printable(message))
+            self._console.print(one_line(message))
 
     def show(self, text: str, done: int, total: int | None, *, is_news: bool = False) -> None:
         """A log gets news at once."""
@@ -70,6 +70,9 @@ def progress_display(*, quiet: bool, bar: bool = True) -> Iterator[Callable[[Sum
             status.say(f"record {outcome.id} failed: {outcome.error}")
         if outcome.warning is not None:
             status.say(f"warning: record {outcome.id}: {outcome.warning}")
+        if outcome.repaired:
+            places = ", ".join(pointer or "the value" for pointer in outcome.repaired)
+            status.say(f"warning: record {outcome.id}: repaired or rounded: {places}")
         status.show(describe(summary), summary.records, summary.total)
 
     with status_display(quiet=quiet, bar=bar) as status:

@@ -14,7 +14,7 @@ from structgen.cli.display import progress_display
 from structgen.cli.flags import spread
 from structgen.cli.options import GenerationFlags, LocaleFieldFlag, ModelFlags, QuietFlag, RecordFlags
 from structgen.cli.targets import SchemaFlags, TargetArgument
-from structgen.cli.terminal import FAILED, check_writable, counted, printable, tell, write
+from structgen.cli.terminal import FAILED, check_writable, counted, one_line, printable, tell, write
 from structgen.errors import OptionError
 from structgen.pipeline import Comparer, Score, evaluate
 from structgen.pipeline.baseline import Baseline, Drift
@@ -141,7 +141,7 @@ def _print_table(score: Score, *, to_stderr: bool) -> None:
     numbers = (Column(name, justify="right") for name in ("precision", "recall", "F1", "expected"))
     table = Table(Column("field", overflow="fold"), *numbers, box=box.HORIZONTALS, show_edge=False)
     for name, counts in score.fields.items():
-        table.add_row(printable(name) or "the value", *figures(counts))
+        table.add_row(one_line(name) or "the value", *figures(counts))
     table.add_section()
     table.add_row("overall", *figures(score.counts), style="bold")
 
@@ -181,11 +181,8 @@ def _reaches(score: Score, min_f1: float | None) -> bool:
         return True
     wrong = sorted((record for record in score.records if not record.exact), key=lambda r: r.counts.f1)
     for record in wrong[:_NAMED_RECORDS]:
-        tell(
-            "\n  ".join(
-                [f"record {record.id}", *map(str, [record.error] if record.error else record.differences)]
-            )
-        )
+        faults = [record.error] if record.error else record.differences
+        tell("\n  ".join(map(one_line, [f"record {record.id}", *faults])))
     if len(wrong) > _NAMED_RECORDS:
         tell(f"and {counted(len(wrong) - _NAMED_RECORDS, 'other record')}; --html shows them all")
     tell(f"failed: F1 is {score.f1:.4f}, below --min-f1 {min_f1}")

@@ -60,8 +60,12 @@ def generate_command(
     if outcome.truncated:
         places = ", ".join(pointer or "the value" for pointer in outcome.truncated)
         tell(f"warning: closed by force, and perhaps incomplete: {places}; a larger --max-tokens may help")
+    if outcome.repaired:
+        places = ", ".join(pointer or "the value" for pointer in outcome.repaired)
+        tell(f"warning: repaired or rounded: {places}")
     if details:
         described = {"value": outcome.value, "truncated": outcome.truncated, "fields": outcome.fields}
+        described |= {"repaired": outcome.repaired} if outcome.repaired else {}
         write(json.dumps(described, ensure_ascii=False) + "\n")
     elif recipe.schema is None:
         write(outcome.value.removesuffix("\n") + "\n")

@@ -10,21 +10,30 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from structgen.errors import InputError, StructgenError
+from structgen.files import replace_file
 
 FAILED = 1
 BAD_INPUT = 2
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029]")
 _LIMIT_IN_PYTHON = re.compile(r"Limits\((\w+)=\.\.\.\)")
 
 
 def printable(text: str) -> str:
     """Users' text without the control characters that would steer a terminal."""
-    return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
+    return _CONTROL.sub(
+        lambda found: f"\\x{ord(found[0]):02x}" if found[0] < "\xff" else ascii(found[0])[1:-1], text
+    )
+
+
+def one_line(text: object) -> str:
+    """For users' text inside a message, where a line break would start what looks like another message."""
+    return printable(str(text)).replace("\n", "\\n")
 
 
 def tell(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    """Only its first line starts at the margin."""
+    print(re.sub(r"\n(?=\S)", "\n  ", printable(message)), file=sys.stderr)
 
 
 def complain(error: StructgenError) -> None:
@@ -37,9 +46,11 @@ def write(text: str, path: Path | None = None) -> None:
     try:
         if path is None or to_stdout:
             print(text, end="", flush=True)
+        elif path.parent in (Path("/dev"), Path("/dev/fd")) or path.is_fifo():
+            path.write_bytes(text.encode())
         else:
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="utf-8", newline="\n")
+            replace_file(path, text.encode())
     except OSError as error:
         if error.errno == errno.EPIPE:  # The reader has seen enough, and typer ends quietly.
             raise

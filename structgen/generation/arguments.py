@@ -8,13 +8,15 @@ import warnings
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
+from functools import lru_cache
 from typing import Any, Literal, TypedDict
 
 from structgen.compiler import CompiledGrammar, KeyOrder, SchemaWarning, Whitespace, compile
 from structgen.documents.document import Document, joined
-from structgen.errors import OptionError, StructgenError
+from structgen.errors import OptionError, StructgenError, ValidationError
 from structgen.generation.conversation import read_messages, user_text
 from structgen.generation.driver.chunks import check_splittable
+from structgen.generation.driver.validation import with_fields
 from structgen.generation.escalation import Cascade
 from structgen.generation.grounding.readings.conventions import conventions
 from structgen.generation.loading import resolve_model
@@ -27,6 +29,8 @@ from structgen.generation.request import (
     as_list,
     json_text,
 )
+from structgen.generation.result import Reply
+from structgen.generation.seeds import Seeds
 from structgen.grammar import Grammar
 from structgen.llama.checks import check_kind, check_names
 from structgen.llama.images import ImageSource, read_image
@@ -87,6 +91,14 @@ class Call:
             given["sampler"] = Sampler.from_shorthand(**shorthand)
         self.options = Options(**{f.name: given[f.name] for f in fields(Options) if f.name in given})
         conventions(self.options.locale)  # An unknown locale is refused here.
+        self._seeds = Seeds(self.options)
+        for index, example in enumerate(self.options.examples if self._source is None else ()):
+            if fault := _missing_from_text(self.grammar, *example, self.options.locale):
+                warnings.warn(
+                    f"example {index} has a value that its text does not: {fault}. No answer can be like it",
+                    SchemaWarning,
+                    stacklevel=4,
+                )
         if self.options.split:
             check_splittable(self.grammar)
 
@@ -101,7 +113,10 @@ class Call:
         source = _with_texts(self._source if prompt.source is None else prompt.source, documents)
         source = check_kind("source", user_text(messages) if source is None else source, str)
         images += self._images + tuple(map(read_image, as_list("images", prompt.images)))
-        options = self.options if prompt.locale is None else replace(self.options, locale=prompt.locale)
+        seed = prompt.seed
+        if seed is None:
+            seed = self._seeds.next(messages, source, [image.digest for image in images])
+        options = replace(self.options, locale=prompt.locale or self.options.locale, seed=seed)
         conventions(options.locale)
         return Request(self.grammar, messages, source, images, options, document=_placed(source, documents))
 
@@ -183,6 +198,17 @@ def _examples(grammar: Grammar, examples: list[Any]) -> tuple[tuple[str, str], .
                     f"example {index} must be a pair of a text and a value, not {example!r:.80}"
                 )
     return tuple(pairs)
+
+
+@lru_cache(maxsize=256)
+def _missing_from_text(grammar: Grammar, text: str, answer: str, locale: str | None) -> str | None:
+    """What is wrong with the first verbatim or grounded value of an example that its text does not have."""
+    if isinstance(grammar, CompiledGrammar) and (grammar.verbatim or grammar.grounded):
+        try:
+            with_fields(Request(grammar, (), text, (), Options(locale=locale)), Reply(answer))
+        except ValidationError as error:
+            return str(error.problems[0]).rpartition(";")[0]
+    return None
 
 
 def _answer_text(grammar: Grammar, value: Any, index: int) -> str:

@@ -48,13 +48,18 @@ def astream(target: Any, prompt: PromptLike, **options: Unpack[Keywords]) -> Asy
 class AsyncStream(Generic[T]):
     def __init__(self, target: Any, prompt: PromptLike, options: Mapping[str, Any]) -> None:
         self._result: Result[T] | None = None
+        self._is_closed = False
+        self._job: Job | None = None
         self._snapshots = self._run(target, prompt, options)
 
     async def _run(self, target: Any, prompt: PromptLike, options: Mapping[str, Any]) -> AsyncGenerator[Any]:
         async with _started(target, prompt, options) as (request, job):
-            snapshots = Snapshots(request, job)
+            snapshots, self._job = Snapshots(request, job), job
             while self._result is None:
-                await asyncio.to_thread(job.advance)
+                if not self._is_closed:
+                    await asyncio.to_thread(job.advance)
+                if self._is_closed:
+                    return
                 self._result = job.result
                 for snapshot in snapshots.fresh():
                     yield snapshot
@@ -73,7 +78,12 @@ class AsyncStream(Generic[T]):
         return self._result
 
     async def aclose(self) -> None:
-        await self._snapshots.aclose()
+        """Any task may call it. One that is waiting for a snapshot then sees the stream end."""
+        self._is_closed = True
+        if not self._snapshots.ag_running:
+            await self._snapshots.aclose()
+        elif self._job is not None:
+            self._job.cancel()
 
     async def __aenter__(self) -> Self:
         return self

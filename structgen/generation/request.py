@@ -24,13 +24,14 @@ FREE_TEXT = Grammar.from_gbnf("root ::= .*")
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    """A text or chat messages with their own source, images or locale, as an item of a batch needs."""
+    """A text or chat messages with their own source, images, locale or seed, as an item of a batch needs."""
 
     text: str | Document | Chat
     _: KW_ONLY
     source: str | Document | None = None
     images: Sequence[ImageSource] = ()
     locale: str | None = None
+    seed: int | None = None
 
 
 PromptLike: TypeAlias = str | Document | Chat | Prompt

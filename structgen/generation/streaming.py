@@ -49,19 +49,24 @@ def _is_mid_number(text: str, snapshot: Any) -> bool:
 
 
 class Stream(Generic[T]):
-    """Iterate over it for the snapshots. As a context manager it stops the generation on leaving."""
+    """Iterate over it for the snapshots. Leaving its `with` block closes it, and so may any thread."""
 
     def __init__(self, request: Request, job: Job) -> None:
         self._job = job
+        self._result: Result[T] | None = None
+        self._is_closed = False
         self._snapshots = self._run(Snapshots(request, job))
 
     def _run(self, snapshots: Snapshots) -> Generator[Any]:
         try:
-            while (result := self._job.result) is None:
-                self._job.advance()
+            while self._result is None:
+                if self._job.result is None:
+                    self._job.advance()
+                if self._is_closed:
+                    return
+                self._result = self._job.result
                 yield from snapshots.fresh()
-            yield from snapshots.fresh()
-            deliver(result)
+            deliver(self._result)
         finally:
             self._job.cancel()
 
@@ -69,6 +74,8 @@ class Stream(Generic[T]):
         return self
 
     def __next__(self) -> Any:
+        if self._is_closed:
+            raise StopIteration
         return next(self._snapshots)
 
     @property
@@ -76,12 +83,13 @@ class Stream(Generic[T]):
         """The validated result. Reading it runs the stream to its end."""
         for _ in self:
             pass
-        if self._job.result is None:
+        if self._result is None:
             raise OptionError("the stream was closed before its end, so it has no result")
-        return self._job.result
+        return self._result
 
     def close(self) -> None:
-        self._snapshots.close()
+        if not self._is_closed:
+            self._result, self._is_closed = self._job.result, True
         self._job.cancel()
 
     def __enter__(self) -> Self:

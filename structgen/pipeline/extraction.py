@@ -118,7 +118,8 @@ def extract(
         }
         earlier = {"schema": task.recipe.digest(exact=True), "options": task.options_digest(exact=True)}
         earlier["model"] = earlier_model
-        run, unread = Run(fingerprint, encoder.preamble, source, earlier, default_model), source.listed()
+        run = Run(fingerprint, encoder.preamble, source, earlier, default_model)
+        unread = task.seeded(source.listed())
         # The review page reads a file again, but has no other way to the texts of a pipe or of Python values.
         kept = Contents(details=True, with_input=source.path is None or not source.is_repeatable)
         writer = _Writer(encoder, kept, Summary(total), progress)

@@ -11,7 +11,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import structgen
@@ -30,6 +30,7 @@ from structgen.generation.loading import is_url, named, resolve_model
 from structgen.generation.model import LanguageModel
 from structgen.generation.request import Prompt, target_of
 from structgen.generation.result import Result
+from structgen.generation.seeds import Seeds
 from structgen.grammar import Grammar
 from structgen.limits import DEFAULT_LIMITS, Limits
 from structgen.llama.files.digest import weights_digest
@@ -116,6 +117,15 @@ class Task:
                 options[name] = list(options[name])
         Call(recipe.grammar, options)  # A wrong option must cost neither a download nor an output.
         return cls(recipe, named(model), load_options or {}, options)
+
+    def seeded(self, records: Iterable[Record]) -> Iterator[Record]:
+        """Each with its seed in the whole run, so that neither resuming nor Ray makes equal records alike."""
+        if self.options.get("seed") is None:
+            return iter(records)
+        seeds = Seeds(Call(self.recipe.grammar, self.options).options)
+        return (
+            each if each.file else replace(each, seed=seeds.next(each.text, each.image)) for each in records
+        )
 
     def options_digest(self, *, exact: bool = False) -> str:
         """Of the options that bear on the values. The first release took it of the `exact` examples."""
@@ -225,7 +235,10 @@ def _examples(recipe: Recipe, options: Mapping[str, Any], layout: Layout) -> lis
 def _prompt(record: Record) -> Prompt:
     images = [] if record.image is None else [record.image]
     return Prompt(
-        record.document or record.text or IMAGE_PROMPT * len(images), images=images, locale=record.locale
+        record.document or record.text or IMAGE_PROMPT * len(images),
+        images=images,
+        locale=record.locale,
+        seed=record.seed,
     )
 
 

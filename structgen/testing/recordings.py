@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import uuid
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,7 +20,7 @@ from structgen.errors import (
     TruncationError,
     ValidationError,
 )
-from structgen.files import decode_text
+from structgen.files import decode_text, replace_file
 from structgen.generation.driver.repairs import rejection
 from structgen.generation.driver.validation import check_reply
 from structgen.generation.request import Request
@@ -121,14 +120,10 @@ def read_all(folder: Path) -> Iterator[tuple[Path, Recording]]:
 def write(path: Path, recording: Recording) -> None:
     """Whole or not at all, since another process may be reading or writing the same file."""
     text = json.dumps(recording, indent=2, ensure_ascii=False) + "\n"
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(text.encode(errors="backslashreplace"))  # Which is JSON's escape for a surrogate.
-        partial.replace(path)
+        replace_file(path, text.encode(errors="backslashreplace"))  # Which is JSON's escape for a surrogate.
     except OSError as error:
-        with suppress(OSError):
-            partial.unlink()
         raise RecordingError(
             f"cannot write the recording ({error.strerror}); set structgen_recordings to a writable folder",
             path=str(path),

@@ -87,7 +87,7 @@ class Trials:
     def best(self, candidates: Sequence[Settings], among: Sequence[int] | None = None) -> Settings:
         def merit(settings: Settings) -> float:
             runs = (self._runs[settings][index] for index in among or self._everyone)
-            f1 = Counts.of(leaf for run in runs for leaf in run.score.comparisons).f1
+            f1 = sum((run.score.counts for run in runs), Counts()).f1
             is_slower = settings.adapter and settings.retrieved > 0
             return f1 - _HANDICAP * candidates.index(settings) - _RETRIEVAL_HANDICAP * is_slower
 

@@ -261,3 +261,14 @@ class TestEval:
     def test_bad_input_is_found_before_the_model_is_loaded(self, evaluate, loads, flags, words):
         assert words in evaluate(*flags).refusal()
         assert loads == []
+
+
+@pytest.mark.usefixtures("loads")
+def test_a_line_break_in_an_id_starts_no_line_of_the_log(run):
+    write_lines(
+        Path("in.jsonl"), [{"id": "a\nerror:\u2028full", "input": "Bo is old", "expected": {"age": 1}}]
+    )
+    for command in (["extract"], ["eval", "--min-f1", "1"]):
+        log = run(*command, "person.json", "in.jsonl").err
+        assert r"record a\nerror:\u2028full" in log
+        assert not any(line.strip().startswith("error") for line in log.splitlines())

@@ -19,6 +19,7 @@ from structgen.generation.loading import intercept
 from structgen.pipeline import evaluate, extract
 from structgen.sampling import Sampler
 from structgen.testing.recorder import Recorder
+from structgen.testing.recordings import RecordingError
 from structgen.tuning.model import TunedModel
 from tests.pipeline.support import PERSON, ScriptedModel, answer, people
 from tests.tuning.orders import ORDER, pupil
@@ -144,3 +145,32 @@ def test_a_tuned_folder_shows_the_same_examples_and_gives_the_same_confidences()
     assert [field.needs_review for field in fields.values()] == [False, True, True]
     [plan] = model.base.backend.plans
     assert (len(plan.examples), plan.examples[-1][0]) == (8, "Take back this oak shelf in Brno, thanks.")
+
+
+@pytest.fixture
+def new_default(monkeypatch):
+    monkeypatch.delenv("STRUCTGEN_MODEL", raising=False)
+    monkeypatch.setattr(hub, "DEFAULT_MODEL", "org/newer")
+
+
+@pytest.mark.usefixtures("new_default")
+def test_a_recording_that_named_no_model_outlasts_the_default():
+    with intercept(Recorder(STORED / "recordings", "none", STORED).load):
+        field = structgen.complete(bool, "Is Oslo in Norway?").fields[""]
+        assert (field.alternatives[1], field.alternatives[1].raw_probability) == ((False, 0.051), 0.0024)
+        with pytest.raises(RecordingError, match="no recording"):
+            structgen.complete(bool, "Is Oslo in Norway?", model="org/newer")
+
+
+@pytest.mark.usefixtures("new_default")
+def test_a_run_that_named_no_model_goes_on_with_the_default_of_its_day(tmp_path):
+    def load(name, parameters):
+        model = ScriptedModel()
+        model.digest = "69845d3b89ee044d" if name == "HuggingFaceTB/SmolLM2-360M-Instruct" else "other"
+        return model
+
+    output = shutil.copytree(STORED, tmp_path / "v1") / "no-model.jsonl"
+    with intercept(load):
+        assert extract(PERSON, people(3), output, resume=True).resumed == 2
+        extract(PERSON, people(3), output, retry_failed=True)  # Which writes the journal in today's form.
+        assert extract(PERSON, people(3), output, resume=True).resumed == 3

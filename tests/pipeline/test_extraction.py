@@ -370,3 +370,23 @@ def test_truncation_and_confidence_on_a_real_model(model, output):
     assert line["fields"]["/story"]["confidence"] == 0
     header = json.loads(Path(f"{output}.run").read_text().splitlines()[0])
     assert header["fingerprint"]["model"] == file_digest(model.path)
+
+
+def test_a_run_is_not_resumed_without_its_adapter(tmp_path, output):
+    from tests.llama import tiny
+
+    model = str(tiny.write_model(tmp_path / "model.gguf"))
+    adapters = {"adapters": tiny.write_adapter(tmp_path / "adapter.gguf", tiny.WIDTH)}
+    interrupt(list("abcd"), output, target=bool, model=model, load_options=adapters)
+    with pytest.raises(InputError, match="model changed"):
+        run(list("abcd"), output, bool, model=model, resume=True)
+
+
+def test_an_export_stays_until_the_new_one_is_whole(tmp_path):
+    run(people(1), output := tmp_path / "out.parquet")
+    output.chmod(0o600)
+    old = output.read_bytes()
+    interrupt(people(3), output, overwrite=True)
+    assert output.read_bytes() == old
+    run(people(3), output, resume=True)
+    assert (output.read_bytes() != old, output.stat().st_mode & 0o777) == (True, 0o600)

@@ -9,7 +9,7 @@ import pytest
 from structgen import OptionError
 from structgen.errors import InputError
 from structgen.pipeline import Comparer, score
-from structgen.pipeline.metrics.alignment import best_pairs
+from structgen.pipeline.metrics.assignment import best_pairs
 
 
 def counts(expected, extracted, **options):
@@ -182,3 +182,17 @@ class TestBaseline:
         saved.write_text(edit(json.loads(saved.read_text())))
         with pytest.raises(InputError, match=message):
             score([1], [1]).since(saved)
+
+
+@pytest.mark.parametrize("nothing", [[], {}, None, {"a": None}])
+def test_a_failed_record_is_wrong_though_its_label_is_empty(nothing):
+    found = score([["x"], nothing], [["x"], ValueError("no")])
+    assert (found.counts.missed, found.f1, found.records[1].counts.f1) == (1, 2 / 3, 0)
+
+
+@pytest.mark.parametrize("rule", [Comparer(tolerance=0.02), lambda a, b: a == b or a == 0.01 + int(b)])
+def test_a_long_list_is_paired_by_its_values(rule):
+    labels = [{"n": n + 0.01, "tags": [n % 3, n % 3], "ok": True} for n in range(200)]
+    values = [{"n": n, "tags": [n % 3], "ok": 1} for n in range(200)]
+    random.Random(0).shuffle(values)
+    assert counts(labels, values, compare={"*/n": rule}) == (400, 200, 400)

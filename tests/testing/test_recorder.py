@@ -154,7 +154,7 @@ def test_sampling_with_no_seed_records_each_draw(bench):
         ({"prompt": TEXT.replace("36", "37")}, ["/prompt", "Lovelace, 36", "Lovelace, 37"]),
         ({"model": "org/other"}, ["/model", '"org/model"', '"org/other"']),
         ({"system": "Be brief."}, ["/options/system", "(absent)", '"Be brief."']),
-        ({"examples": [("Ada", ADA)]}, ["/options/examples", "(absent)", '"age": 36']),
+        ({"examples": [(TEXT, ADA)]}, ["/options/examples", "(absent)", '"age": 36']),
         ({"source": "Ada Lovelace"}, ["/source", "(absent)", '"Ada Lovelace"']),
         ({"key_order": "any"}, ["/options/key_order", "(absent)", '"any"']),
         ({"whitespace": "compact"}, ["/options/whitespace", "(absent)", '"compact"']),
@@ -421,3 +421,24 @@ def test_grounded_and_wrapped_values_replay_with_their_spans_and_readings(bench)
         with pytest.raises(RecordingError, match="locale"):
             complete(target, text, locale="de")
     assert [field.span for field in recorded.fields.values()] == [(12, 22), (24, 25), (34, 47)]
+
+
+def test_a_recording_is_not_replayed_for_other_files_under_the_same_name(bench):
+    (folder := bench.root / "tuned").mkdir()
+    (folder / "examples.jsonl").write_bytes(b"{}\n")
+    bench.record_ada(model=folder)
+    (folder / "examples.jsonl").write_bytes(b"{}\r\n")
+    with bench.run("none"):
+        assert generate(Person, TEXT, model=folder).age == 36
+    (folder / "examples.jsonl").write_bytes(b"[]\n")
+    with bench.run("none"), pytest.raises(RecordingError, match=r"changed, in examples\.jsonl"):
+        generate(Person, TEXT, model=folder)
+    with bench.run("once", [ADA | {"age": 37}]):
+        assert generate(Person, TEXT, model=folder).age == 37
+    assert len(list(bench.folder.iterdir())) == 1
+
+
+def test_repairs_are_kept(bench):
+    for mode in ("once", "none"):
+        with bench.run(mode, [ADA | {"age": "old"}, ADA]):
+            assert [repair[:3] for repair in complete(Person, TEXT).repairs] == [("/age", "old", 36)]

@@ -1,10 +1,11 @@
-"""A job written as a generator, which is resumed only by its own caller and under no lock.
+"""A job written as a generator, which is resumed only by its own caller and under no shared lock.
 
 So a validator sees its caller's context variables, holds up no other request, and may itself generate.
 """
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Generator, Sequence
 from dataclasses import replace
@@ -25,6 +26,8 @@ class GeneratorJob(Job):
         self._steps = steps
         self._awaited: Sequence[Attempt | Job] = ()
         self._is_cancelled = False
+        self._running = threading.Lock()
+        """Held while the generator runs, so that no other thread closes it meanwhile."""
         self.poll()
 
     @property
@@ -40,11 +43,17 @@ class GeneratorJob(Job):
         return sum((each.usage for each in self._awaited), Usage())
 
     def advance(self) -> None:
-        if self.result is None and not any(map(_has_ended, self._awaited)):
+        if self.result is None and not self._is_cancelled and not any(map(_has_ended, self._awaited)):
             self._awaited[0].advance()
         self.poll()
 
     def poll(self) -> None:
+        with self._running:
+            self._resume()
+        if self._is_cancelled:  # Perhaps just now, when it could not be closed.
+            self.cancel()
+
+    def _resume(self) -> None:
         try:
             while self.result is None and not self._is_cancelled:
                 if self._awaited and not any(map(_has_ended, self._awaited)):
@@ -56,15 +65,15 @@ class GeneratorJob(Job):
         except StructgenError as error:
             self.result = Result.failure(error)
         if self.result is None:
-            self._steps.close()
             self.result = Result.failure(ModelError("the generation was cancelled"))
 
     def cancel(self) -> None:
         self._is_cancelled = True
-        try:
-            self._steps.close()
-        except ValueError:  # It is running in its caller's thread, which closes it at its next wait.
-            return
+        if self._running.acquire(blocking=False):  # Otherwise its caller closes it, at its next wait.
+            try:
+                self._steps.close()
+            finally:
+                self._running.release()
 
 
 def _has_ended(awaited: Attempt | Job) -> bool:

@@ -88,7 +88,7 @@ class Rejections:
         if spans_of(self._request.source.casefold()).mentions(text.casefold()):
             return True
         return not isinstance(value, str) and not self._spelled.isdisjoint(
-            (value, identity("number", text[1:]))
+            (value, identity("number", text.removeprefix("-")))
         )
 
     @cached_property

@@ -45,6 +45,7 @@ class Record:
     """How its text writes numbers and dates, if it has a locale of its own."""
     document: Document | None = None
     """For a file, its text with the places and the warnings."""
+    seed: int | None = None
     file: File | None = None
 
     @property

@@ -6,14 +6,17 @@ Objects are aligned by key. The items of a list are paired so that as many leave
 from __future__ import annotations
 
 import json
-import math
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from structgen.pipeline.metrics.assignment import best_pairs
 from structgen.pipeline.metrics.comparers import Comparer, FieldRules
-from structgen.pipeline.metrics.values import FieldType, mean_the_same
+from structgen.pipeline.metrics.values import FieldType, mean_the_same, meaning
 
 Pair = tuple[int | None, int | None]
 
@@ -76,7 +79,7 @@ class Aligner:
     ) -> Iterator[Comparison]:
         labels = expected or {}
         for key in {**labels, **extracted} if expected is None or self.missing_is_null else labels:
-            step = "/" + key.replace("~", "~0").replace("/", "~1")
+            step = _step(key)
             place = pointer + step if pointer is not None and key in extracted else None
             yield from self.align(labels.get(key), extracted.get(key), field + step, place)
 
@@ -101,7 +104,7 @@ class Aligner:
             )
 
     def _pair(self, expected: list[Any], extracted: list[Any], field: str) -> list[Pair]:
-        """Identical items pair at once, which leaves little for the cubic search."""
+        """Identical items pair at once, and the others so that the most leaves agree."""
         free: defaultdict[str, deque[int]] = defaultdict(deque)
         for index, item in enumerate(extracted):
             free[json.dumps(item, sort_keys=True)].append(index)
@@ -112,50 +115,62 @@ class Aligner:
 
         rows = [index for index in range(len(expected)) if index not in partners]
         columns = sorted(index for indices in free.values() for index in indices)
-        agreement = [[self._agreement(expected[r], extracted[c], field) for c in columns] for r in rows]
-        partners.update((rows[row], columns[column]) for row, column in best_pairs(agreement))
+        if len(rows) == len(columns) == 1:
+            partners[rows[0]] = columns[0]
+        elif rows and columns:
+            agreement = self._agreement([expected[r] for r in rows], [extracted[c] for c in columns], field)
+            partners.update((rows[row], columns[column]) for row, column in best_pairs(agreement))
 
         pairs: list[Pair] = [(index, partners.get(index)) for index in range(len(expected))]
         return pairs + [(None, index) for index in sorted(set(columns) - set(partners.values()))]
 
-    def _agreement(self, expected: Any, extracted: Any, field: str) -> int:
-        leaves = self.align(expected, extracted, field, None)
-        return sum(leaf.correct and leaf.expected is not None for leaf in leaves)
+    def _agreement(self, expected: list[Any], extracted: list[Any], field: str) -> NDArray[np.int32]:
+        """For each two items, how many leaves agree. It compares distinct values, and not pairs of items."""
+        counts = np.zeros((len(expected), len(extracted)), np.int32)
+        found = _holders(extracted, field)
+        for (name, repeat), wanted in _holders(expected, field).items():
+            columns = list(found[name, repeat].values())
+            matches = self._matcher(name, [value for _, value in found[name, repeat]])
+            for (_, value), rows in wanted.items():
+                counts[np.ix_(rows, [column for index in matches(value) for column in columns[index]])] += 1
+        return counts
+
+    def _matcher(self, field: str, values: list[Any]) -> Callable[[Any], Iterable[int]]:
+        """A function from an expected value to the indexes of those of `values` that agree with it."""
+        rule, format = self.rules[field], self.types(field).format
+        if not isinstance(rule, Comparer):
+            return lambda wanted: (index for index, value in enumerate(values) if rule(wanted, value))
+        alike, near = defaultdict(list), rule.near(values)
+        for index, value in enumerate(values):
+            alike[rule.key(meaning(format, value))].append(index)
+
+        def matches(wanted: Any) -> set[int]:
+            candidates = alike[rule.key(meaning(format, wanted))]
+            return {*near(wanted), *(each for each in candidates if self._agree(wanted, values[each], field))}
+
+        return matches
+
+
+def _holders(items: list[Any], field: str) -> defaultdict[tuple[str, int], dict[tuple[type, Any], list[int]]]:
+    """The items that have each value, by its field and by how often an inner list has had it before."""
+    holders: defaultdict[tuple[str, int], dict[tuple[type, Any], list[int]]] = defaultdict(dict)
+    for index, item in enumerate(items):
+        seen: Counter[tuple[str, Any]] = Counter()
+        pending = [(field, item)]
+        for name, value in pending:
+            if isinstance(value, dict):
+                pending += [(name + _step(key), member) for key, member in value.items()]
+            elif isinstance(value, list):
+                pending += [(f"{name}/*", member) for member in value]
+            elif value is not None:
+                holders[name, seen[name, value]].setdefault((type(value), value), []).append(index)
+                seen[name, value] += 1
+    return holders
+
+
+def _step(key: str) -> str:
+    return "/" + key.replace("~", "~0").replace("/", "~1")
 
 
 def _kind(value: Any) -> type:
     return dict if isinstance(value, dict) else list if isinstance(value, list) else object
-
-
-def best_pairs(weights: Sequence[Sequence[int]]) -> list[tuple[int, int]]:
-    """Rows paired with distinct columns, for the largest total weight (the Hungarian method)."""
-    if not weights or not weights[0]:
-        return []
-    if len(weights) > len(weights[0]):
-        return [(row, column) for column, row in best_pairs(list(zip(*weights, strict=True)))]
-
-    width = len(weights[0])
-    row_price, column_price = [0.0] * len(weights), [0.0] * (width + 1)
-    owner = [-1] * (width + 1)  # The extra column holds the row that is looking for a partner.
-    for newcomer in range(len(weights)):
-        owner[width], column = newcomer, width
-        slack, came_from = [math.inf] * width, [width] * width
-        visited, waiting = [], list(range(width))
-        while (row := owner[column]) >= 0:
-            visited.append(column)
-            for other in waiting:
-                cost = -weights[row][other] - row_price[row] - column_price[other]
-                if cost < slack[other]:
-                    slack[other], came_from[other] = cost, column
-            column = min(waiting, key=lambda other: (slack[other], owner[other] >= 0))
-            step = slack[column]
-            for other in visited:
-                row_price[owner[other]] += step
-                column_price[other] -= step
-            for other in waiting:
-                slack[other] -= step
-            waiting.remove(column)
-        while column != width:
-            owner[column] = owner[came_from[column]]
-            column = came_from[column]
-    return [(row, column) for column, row in enumerate(owner[:width]) if row >= 0]

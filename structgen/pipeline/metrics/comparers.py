@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import math
 import unicodedata
-from collections.abc import Callable, Collection, Mapping
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from difflib import get_close_matches
@@ -48,8 +49,35 @@ class Comparer:
         wanted, found = _number(expected), _number(extracted)
         if wanted is None or found is None:
             return bool(expected == extracted)
+        return abs(wanted - found) <= self._slack(wanted)
+
+    def key(self, value: Hashable) -> Hashable:
+        """The same for values that agree without a tolerance."""
+        if (number := _number(value)) is not None:
+            return number
+        return self._normalise(value) if isinstance(value, str) else value
+
+    def near(self, values: Sequence[Any]) -> Callable[[Any], list[int]]:
+        """A function from an expected value to the indexes of those of `values` within its tolerance."""
+        if not (self.tolerance or self.relative_tolerance):
+            return lambda _: []
+        numbers = {
+            index: number for index, value in enumerate(values) if (number := _number(value)) is not None
+        }
+        order = sorted(numbers, key=numbers.__getitem__)
+        line = [numbers[index] for index in order]
+
+        def near(expected: Any) -> list[int]:
+            if (wanted := _number(expected)) is None:
+                return []
+            slack = self._slack(wanted)
+            return order[bisect_left(line, wanted - slack) : bisect_right(line, wanted + slack)]
+
+        return near
+
+    def _slack(self, wanted: Decimal) -> Decimal:
         absolute, relative = (Decimal(str(bound or 0)) for bound in (self.tolerance, self.relative_tolerance))
-        return abs(wanted - found) <= max(absolute, relative * abs(wanted))
+        return max(absolute, relative * abs(wanted))
 
     def _normalise(self, text: str) -> str:
         text = " ".join(text.split()) if self.ignore_spacing else text

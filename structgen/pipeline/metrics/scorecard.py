@@ -1,7 +1,8 @@
 """Precision, recall and F1 of extracted values against their labels.
 
 Only values that are not null count. A wrong value is both spurious and missed; a null that should be null
-is neither right nor wrong, so a model cannot score by saying nothing.
+is neither right nor wrong, so a model cannot score by saying nothing. A record that failed is always wrong:
+if its label has no value to miss, it misses its nulls and empty lists.
 """
 
 from __future__ import annotations
@@ -36,6 +37,9 @@ class Counts:
                 spurious += leaf.extracted is not None
                 missed += leaf.expected is not None
         return cls(right, spurious, missed)
+
+    def __add__(self, other: Counts) -> Counts:
+        return Counts(self.right + other.right, self.spurious + other.spurious, self.missed + other.missed)
 
     @property
     def precision(self) -> float:
@@ -77,7 +81,12 @@ class RecordScore:
 
     @property
     def counts(self) -> Counts:
-        return Counts.of(self.comparisons)
+        counts = Counts.of(self.comparisons)
+        return Counts(missed=len(self.comparisons) or 1) if self._failed_on_nothing else counts
+
+    @property
+    def _failed_on_nothing(self) -> bool:
+        return self.error is not None and all(leaf.expected is None for leaf in self.comparisons)
 
 
 class Confusion(NamedTuple):
@@ -109,18 +118,18 @@ class Scorecard:
 
     @cached_property
     def counts(self) -> Counts:
-        return Counts.of(leaf for record in self.records for leaf in record.comparisons)
+        return sum((record.counts for record in self.records), Counts())
 
     @cached_property
     def fields(self) -> Mapping[str, Counts]:
         """The counts of each field, such as `/items/*/price`, in the labels' order."""
-        leaves = defaultdict(list)
+        counts: defaultdict[str, Counts] = defaultdict(Counts)
         for record in self.records:
+            is_missed = record._failed_on_nothing
             for leaf in record.comparisons:
-                leaves[leaf.field].append(leaf)
+                counts[leaf.field] += Counts(missed=1) if is_missed else Counts.of([leaf])
         # A null or an empty list stands where other records have fields inside it, and counts nothing.
-        outer = {name[:end] for name in leaves for end, char in enumerate(name) if char == "/"}
-        counts = {name: Counts.of(found) for name, found in leaves.items()}
+        outer = {name[:end] for name in counts for end, char in enumerate(name) if char == "/"}
         return {name: count for name, count in counts.items() if name not in outer or count != Counts()}
 
     @property

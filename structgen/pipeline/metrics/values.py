@@ -46,11 +46,17 @@ def plain(value: Any) -> Any:
 
 def mean_the_same(format: str, first: Any, second: Any) -> bool:
     """Whether both spell one value of the format, as `9.0` and `9.00` do, or `10:00Z` and `11:00+01:00`."""
+    value = meaning(format, first)
+    return value is not first and bool(value == meaning(format, second))
+
+
+def meaning(format: str, value: Any) -> Any:
+    """What it spells in the format, or else itself."""
     parse = _parser("uuid" if format.startswith("uuid") else format) if format else None
     try:
-        return parse is not None and bool(parse(first) == parse(second))
+        return value if parse is None else parse(value)
     except (ValueError, ArithmeticError):
-        return False
+        return value
 
 
 @cache

@@ -125,9 +125,11 @@ class FileSink:
 
     def begin(self, run: Run) -> None:
         with writing(self._name):
-            if self._exporter and not self._goes_on:
-                self._path.unlink(missing_ok=True)
             self._journal.begin(run)
+            if (
+                self._exporter and not self._goes_on and self._path.exists()
+            ):  # It stays until the new is whole.
+                self._journal.note_export(file_digest(self._path))
             self._hold_rows()
 
     def append(self, entry: Entry) -> None:
@@ -143,6 +145,8 @@ class FileSink:
                 self._exporter(self._lines, partial)
                 self._check_export()
                 self._journal.note_export(file_digest(partial))
+                if self._path.exists():
+                    partial.chmod(self._path.stat().st_mode)
                 partial.replace(self._path)
             except InputError as error:
                 error.path = self._name

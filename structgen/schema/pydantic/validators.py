@@ -75,10 +75,13 @@ def _leaves_data_unread(function: Callable[..., Any]) -> bool:
     if len(required) < 2 or required[-1].kind is required[-1].VAR_POSITIONAL:
         return False
     info = required[-1].name
+    # By place in the source, since pytest rewrites an `assert` to load its variables again for the message.
+    uses, harmless = set(), set()
     for load, following in pairwise(dis.get_instructions(code)):
         # Since Python 3.13, one instruction may load two variables.
         names = load.argval if isinstance(load.argval, tuple) else (load.argval,)
-        is_variable = load.opcode in dis.haslocal or load.opcode in dis.hasfree
-        if is_variable and info in names and (info in names[:-1] or following.argval not in _NOT_DATA):
-            return False
-    return True
+        if load.opcode in (*dis.haslocal, *dis.hasfree) and info in names:
+            uses.add(load.positions)
+            if info not in names[:-1] and following.argval in _NOT_DATA:
+                harmless.add(load.positions)
+    return uses == harmless
