@@ -65,9 +65,10 @@ class GenerationFlags(NamedTuple):
         list[Path] | None, Option(metavar="FILE", help="An image to show it. May be repeated.")
     ] = None
     think: Annotated[int | None, Option(metavar="N", help="Free tokens before the answer.")] = None
-    max_tokens: Annotated[int | None, Option(metavar="N", help="The answer's budget, by default 1024.")] = (
-        None
-    )
+    max_tokens: Annotated[
+        int | None,
+        Option(metavar="N", help="The answer's budget, by default 1024 and more for a file's rows."),
+    ] = None
     on_limit: Annotated[
         Literal["close", "raise"] | None,
         Option(help="At the budget, close the value by force (the default), or fail."),
@@ -75,7 +76,16 @@ class GenerationFlags(NamedTuple):
     no_end_loops: Annotated[
         bool, Option("--no-end-loops", help="Let the model repeat itself until the budget is spent.")
     ] = False
-    split: Annotated[bool, Option("--split", help="Read a text that exceeds the context in chunks.")] = False
+    split: Annotated[
+        bool | None,
+        Option(
+            "--split/--no-split",
+            help="Read a text that exceeds the context in chunks. The default for files.",
+        ),
+    ] = None
+    passages: Annotated[
+        bool, Option("--passages", help="Read only the passages of a long text that bear on the fields.")
+    ] = False
     locale: Annotated[
         str | None,
         Option(metavar="NAME", help="How the text writes numbers and dates, such as de_DE or en_US."),
@@ -104,12 +114,12 @@ class GenerationFlags(NamedTuple):
 
     def options(self) -> dict[str, Any]:
         switches = {
-            "split": self.split or None,
+            "split": "passages" if self.passages else self.split,
             "end_loops": False if self.no_end_loops else None,
             "calibrate": False if self.no_calibrate else None,
         }
         flags = {**self._asdict(), **switches, "images": self.image or None}
-        return _given(flags, without=("image", "no_end_loops", "no_calibrate", "whitespace"))
+        return _given(flags, without=("image", "passages", "no_end_loops", "no_calibrate", "whitespace"))
 
 
 LocaleFieldFlag = Annotated[

@@ -21,6 +21,11 @@ def read_docx(data: bytes, limits: Limits) -> Document:
     if data.startswith(_COMPOUND_FILE):
         raise InputError("the file is encrypted, or in Word's old format; save it as DOCX without a password")
     pictures: list[object] = []
+
+    def skip(picture: object) -> list[object]:
+        pictures.append(picture)
+        return []
+
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(each.file_size for each in archive.infolist()) > limits.document_bytes:
@@ -28,7 +33,7 @@ def read_docx(data: bytes, limits: Limits) -> Document:
             headers, footers = (_margins(archive, kind) for kind in ("header", "footer"))
         body = mammoth.convert_to_html(
             io.BytesIO(data),
-            convert_image=lambda picture: pictures.append(picture) or [],
+            convert_image=skip,
             include_embedded_style_map=False,
         )
     except StructgenError:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from structgen.documents.layout.glyphs import MARK
 from structgen.documents.pdf import PageText
@@ -69,7 +69,7 @@ def _decoding() -> Iterator[None]:
             yield
     except StructgenError:
         raise
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise InputError(f"the image is damaged, or is none of {', '.join(_FORMATS)}") from None
     except Exception as error:
         raise InputError(f"cannot read the image ({error})") from None

@@ -66,8 +66,9 @@ def _detect(image: Image.Image) -> NDArray[Any]:
     scale = _DETECTION_SIDE / max(image.size)
     small = image.resize([max(32, round(side * scale)) for side in image.size], Image.Resampling.LANCZOS)
     boxes = getattr(_engine()(small, use_det=True, use_cls=False, use_rec=False), "boxes", None)
-    corners: NDArray[Any] = np.reshape([] if boxes is None else boxes, (-1, 4, 2))
-    return corners * np.divide(image.size, small.size)
+    corners = np.array([] if boxes is None else boxes, float).reshape(-1, 4, 2)
+    corners *= np.divide(image.size, small.size)
+    return corners
 
 
 def _by_direction(image: Image.Image, corners: NDArray[Any]) -> Iterator[NDArray[Any]]:

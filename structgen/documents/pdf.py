@@ -93,7 +93,7 @@ class Pdf:
             marks = _marks(page, characters, np.array(measures).reshape(-1, 8))
             return PageText(marks, self._hides_text(page, marks["box"]))
 
-    def _flatten(self, number: int) -> list[tuple[str, tuple[float, ...]]]:
+    def _flatten(self, number: int) -> list[tuple[str, tuple[float, float, float, float]]]:
         """Makes what was typed into a form a part of the page. Returns its tick boxes, which are no text."""
         raw, ticks, has_entries = self._pdfium.raw, [], False
         with self._page(number) as page:
@@ -194,7 +194,7 @@ def _marks(page: Any, characters: list[str], measures: NDArray[Any]) -> Marks:
     # The size of a Type 3 font is in units of its own.
     marks["size"] = np.where((sizes > heights / 4) & (sizes < heights * 20), sizes, heights).clip(min=0.1)
     is_shown = (boxes[:, 2:] >= 0).all(axis=1) & (boxes[:, :2] <= 1).all(axis=1)
-    return marks[is_shown & np.isfinite(measures).all(axis=1)]
+    return marks.compress(is_shown & np.isfinite(measures).all(axis=1))
 
 
 def _shown(page: Any, boxes: NDArray[Any]) -> NDArray[Any]:

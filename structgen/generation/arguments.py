@@ -57,7 +57,7 @@ class Keywords(TypedDict, total=False):
     max_retries: int
     validation_context: Any
     think: int | None
-    split: bool
+    split: bool | Literal["passages"]
     calibrate: bool
     locale: str | None
     text_first: bool
@@ -89,6 +89,7 @@ class Call:
             if "sampler" in given:
                 raise OptionError(f"give either sampler or {', '.join(shorthand)}, not both")
             given["sampler"] = Sampler.from_shorthand(**shorthand)
+        given["defaults"] = frozenset({"split", "max_tokens"} - given.keys())
         self.options = Options(**{f.name: given[f.name] for f in fields(Options) if f.name in given})
         conventions(self.options.locale)  # An unknown locale is refused here.
         self._seeds = Seeds(self.options)

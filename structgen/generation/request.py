@@ -55,12 +55,14 @@ class Options:
     max_retries: int = 2
     validation_context: Any = None
     think: int = 0
-    split: bool = False
+    split: bool | Literal["passages"] = False
     calibrate: bool = True
     locale: str | None = None
     text_first: bool = False
     cross_check: bool = True
     """No keyword: the server turns it off, as a stranger's grammar could stall llama.cpp's engine."""
+    defaults: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    """Those of `split` and `max_tokens` that the caller has left out, and that a document decides."""
 
     def __post_init__(self) -> None:
         if self.system is not None:
@@ -74,8 +76,10 @@ class Options:
         check_integer("think", self.think, 0)
         check_choice("on_limit", self.on_limit, ("close", "raise"))
         check_choice("masks", self.masks, ("compiled", "llama"))
+        if not isinstance(self.split, bool) and self.split != "passages":
+            raise OptionError(f'split must be True, False or "passages", not {self.split!r}')
         check_kind("sampler", self.sampler, Sampler)
-        for name in ("end_loops", "split", "calibrate", "text_first"):
+        for name in ("end_loops", "calibrate", "text_first"):
             check_kind(name, getattr(self, name), bool)
 
 

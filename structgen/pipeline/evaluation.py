@@ -10,7 +10,7 @@ from functools import cache, partial
 from typing import Any
 
 from structgen.compiler import CompiledGrammar
-from structgen.documents.reading import Ocr
+from structgen.documents import Ocr
 from structgen.errors import ModelError, StructgenError
 from structgen.grammar import Grammar
 from structgen.limits import DEFAULT_LIMITS, Limits

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from structgen import hub
-from structgen.documents.reading import Ocr
+from structgen.documents import Ocr
 from structgen.errors import InputError, ModelError, OptionError
 from structgen.limits import DEFAULT_LIMITS, Limits
 from structgen.pipeline.inputs.documents import load

@@ -31,7 +31,7 @@ from structgen.pipeline.fingerprints import as_given, changed_fields, essential_
 Key: TypeAlias = dict[str, Any]
 
 _DEFAULTS = Options()
-_SAME_ANSWER = {"masks", "example_values"}
+_SAME_ANSWER = {"masks", "example_values", "defaults"}
 _OTHER_ANSWER = ("adapters", "max_image_tokens", "mmproj")
 """The parameters of `load` that make another model. The rest may differ between machines, or be secret."""
 _LONGEST_SLUG = 48

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from structgen.compiler import CompiledGrammar
-from structgen.documents.reading import Ocr
+from structgen.documents import Ocr
 from structgen.errors import OptionError
 from structgen.extras import import_extra
 from structgen.generation.arguments import Call

@@ -3,7 +3,6 @@
 import json
 import re
 from datetime import date
-from itertools import pairwise
 from typing import Annotated, Literal
 
 import pytest
@@ -12,7 +11,6 @@ from pydantic import AfterValidator, BaseModel, Field, model_validator
 import structgen
 from structgen import Grammar, Grounded, OptionError, SchemaError, ValidationError, Verbatim
 from structgen.generation.backends.base import Backend, FinishedAttempt
-from structgen.generation.driver.chunks import chunks
 from structgen.generation.driver.model import DrivenModel
 from structgen.generation.driver.validation import leaves
 from structgen.generation.result import Field as Leaf
@@ -47,15 +45,6 @@ def extract(target, source, read, **options):
 
 def first(pattern, text):
     return next(iter(re.findall(pattern, text)), None)
-
-
-@pytest.mark.parametrize("source", ["One short sentence. " * 200, "字" * 3000, "x" * 3000, "tiny"])
-def test_chunks_fit_overlap_and_cover_the_source(source):
-    ranges = chunks(source, lambda text: len(text) <= 300)
-    assert (ranges[0][0], ranges[-1][1]) == (0, len(source))
-    assert all(end - start <= 300 for start, end in ranges)
-    assert all(first[0] < second[0] < first[1] for first, second in pairwise(ranges))
-    assert len(ranges) <= len(source) / 180 + 1
 
 
 class Party(BaseModel):

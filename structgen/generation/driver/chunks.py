@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence, Set
+import json
+from collections.abc import Generator, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from structgen.compiler import CompiledGrammar
+from structgen.documents.excerpts import Excerpt
+from structgen.documents.parts import parts, tokens_for_rows
 from structgen.errors import BudgetError, OptionError, SchemaError, ValidationError
 from structgen.generation.backends.base import Backend
 from structgen.generation.driver.jobs import Waits
 from structgen.generation.driver.merger import Merger, Node
 from structgen.generation.driver.partial import partial_grammar
-from structgen.generation.driver.plans import fitting_plan, full_plan, lacks_room
+from structgen.generation.driver.plans import fitting_plan, full_plan
 from structgen.generation.driver.repairs import Rejections
 from structgen.generation.grounding.narrowing import narrow
-from structgen.generation.grounding.spans import Span, is_boundary
 from structgen.generation.model import Job, LanguageModel
 from structgen.generation.policy.weights import Weights
 from structgen.generation.request import Request, json_text
@@ -25,62 +28,76 @@ from structgen.grammar import Grammar
 _SHORTEST_CHUNK = 64
 _USUAL_CHUNK = 1024
 """In tokens, or a quarter of the context if that is more. Longer ones cost more a token, and hide more."""
-_OVERLAP = 200
-"""The least characters that the next chunk reads again, so that an item on the cut is whole in one."""
-_BREAKS = ("\n\n", "\n", ". ", "。", " ")
+_UNKNOWN_ROOM = 4000
+"""The characters of a chunk for a server that does not tell its context, and may cut a prompt in silence."""
 
 
 def check_splittable(grammar: Grammar) -> None:
     if not isinstance(grammar, CompiledGrammar):
-        raise OptionError("split=True merges several answers, so the target must be a type or a schema")
+        raise OptionError("split merges several answers, so the target must be a type or a schema")
 
 
-def chunks(source: str, fits: Callable[[str], bool]) -> list[Span]:
-    """Overlapping ranges that cover the source, each about as long as fits, cut at natural breaks."""
-    found: list[Span] = []
-    start, size = 0, _SHORTEST_CHUNK
-    while True:
-        while start + size < len(source) and fits(source[start : start + size]):
-            size = size * 5 // 4 + 1
-        while size > 1 and not fits(source[start : start + size]):
-            size = size * 9 // 10
-        if start + size >= len(source):
-            return [*found, (start, len(source))]
-        end = _break_before(source, start + size // 2 + 1, start + size)
-        found.append((start, end))
-        overlap = min(max(_OVERLAP, (end - start) // 40), (end - start) // 7)
-        start = _break_before(source, max(start + 1, end - 2 * overlap), max(start + 1, end - overlap))
+def budgeted(request: Request) -> Request:
+    """Unless the caller has set `max_tokens`, it grows with the rows of a document or a chunk."""
+    options = request.options
+    if "max_tokens" not in options.defaults or not (request.document or options.split):
+        return request
+    budget = options.max_tokens + _rows(request, request.source)
+    return replace(
+        request, options=replace(options, max_tokens=budget, defaults=options.defaults - {"max_tokens"})
+    )
 
 
-def _break_before(source: str, low: int, high: int) -> int:
-    for separator in _BREAKS:
-        if (at := source.rfind(separator, low, high)) >= 0:
-            return at + len(separator)
-    return next((cut for cut in range(high, low, -1) if is_boundary(source, cut)), high)
-
-
-def split(backend: Backend, request: Request, weights: Weights) -> list[Span]:
+def split(backend: Backend, request: Request, weights: Weights) -> list[Excerpt]:
     """The chunks of the source, or none if the context has room for all of it and an answer."""
-    budget = request.options.max_tokens + request.options.think
-    if not lacks_room(backend, full_plan(request, weights), budget, 1 / 2):
+    options, source = request.options, request.source
+    is_implied = request.document is not None and "split" in options.defaults and not request.images
+    is_held = any(each.role == "user" and source in each.content for each in request.messages)
+    if not (options.split or (is_implied and is_held and request.target is not None)):
         return []
-    if not any(each.role == "user" and request.source in each.content for each in request.messages):
-        raise OptionError("split=True cuts the source inside the prompt, so one user message must hold it")
+    budget = options.max_tokens + options.think
+    most = None if "max_tokens" in options.defaults else budget
 
     def room(text: str) -> int:
         return backend.room(fitting_plan(backend, _part(request, text), weights)) or 0
 
+    def need(text: str, least: int) -> int:
+        return max(least, min(rows := _rows(request, text) + options.think, most or rows))
+
+    whole, n_ctx = backend.room(full_plan(request, weights)), backend.n_ctx or 0
+    if whole is None:
+        longest = _UNKNOWN_ROOM * (1 if options.split else 8)
+        return parts(source, lambda text: len(text) <= longest) if len(source) > longest and is_held else []
+    if whole >= need(source, min(budget, n_ctx // 2)):
+        return []
+    if not is_held:
+        raise OptionError("split cuts the source inside the prompt, so one user message must hold it")
     if (spare := room("")) < _SHORTEST_CHUNK:
         raise BudgetError(
             f"without its source the prompt leaves {spare:,} tokens, too few for chunks; raise n_ctx",
             needed=_SHORTEST_CHUNK,
             available=spare,
         )
-    least = max(min(budget, spare // 2), spare - max(_USUAL_CHUNK, (backend.n_ctx or 0) // 4))
-    return chunks(request.source, lambda text: room(text) >= least)
+    least = max(min(budget, spare // 2), spare - max(_USUAL_CHUNK, n_ctx // 4))
+    return parts(source, lambda text: room(text) >= need(text, least))
 
 
-def extract(model: LanguageModel, request: Request, ranges: list[Span]) -> Waits:
+def with_source(request: Request, text: str) -> Request:
+    """The request for another text, which takes the place of the source in the user's messages."""
+    messages = tuple(
+        replace(each, content=each.content.replace(request.source, text)) if each.role == "user" else each
+        for each in request.messages
+    )
+    return replace(request, messages=messages, source=text, document=None)
+
+
+def _rows(request: Request, text: str) -> int:
+    """The tokens that an answer needs for the text's tables, if the target has a list to put them in."""
+    fields = request.grammar.fields.walk() if isinstance(request.grammar, CompiledGrammar) else ()
+    return tokens_for_rows(text) if any("array" in field.kinds for field in islice(fields, 1000)) else 0
+
+
+def extract(model: LanguageModel, request: Request, ranges: list[Excerpt]) -> Waits:
     """Each chunk says what it can. If the merged value is invalid, the next best values are tried."""
     grammar, options = request.grammar, request.options
     assert isinstance(grammar, CompiledGrammar)
@@ -89,7 +106,7 @@ def extract(model: LanguageModel, request: Request, ranges: list[Span]) -> Waits
     rejected: set[tuple[str, str]] = set()
     rejections = Rejections(request)
     while True:
-        merger = Merger(grammar.target, reader.answers, rejected)
+        merger = Merger(grammar.target, list(reader.answers.values()), rejected)
         if demands := reader.demands(merger.missing):
             yield from reader.read(demands)
             continue
@@ -108,6 +125,8 @@ def extract(model: LanguageModel, request: Request, ranges: list[Span]) -> Waits
                 return rejections.failure()
             rejected |= faults
         else:
+            if reader.rejection is not None:  # The merge has left out the answer that failed.
+                raise reader.rejection
             usage = reply.usage + Usage(retries=len(rejections.attempts))
             return rejections.repaired(Result.of(replace(reply, usage=usage), value))
 
@@ -115,54 +134,61 @@ def extract(model: LanguageModel, request: Request, ranges: list[Span]) -> Waits
 class _Reader:
     def __init__(self, model: LanguageModel, request: Request) -> None:
         self._model, self._request = model, request
-        self._demanded: set[str] = set()
+        self._demanded: dict[Excerpt, set[str]] = {}
         self.results: list[Result[Any]] = []
-        self.answers: list[Node] = []
+        self.answers: dict[Excerpt, Node] = {}
+        """The latest for each chunk."""
+        self.rejection: ValidationError | None = None
+        """Of a chunk whose answer is invalid. It is merged all the same, so that `rejected` is whole."""
 
-    def read(self, demands: Mapping[Span, Set[str]]) -> Generator[Sequence[Job], None, None]:
+    def read(self, demands: Mapping[Excerpt, Set[str]]) -> Generator[Sequence[Job], None, None]:
         """Ask each of these chunks, and let it not leave out the fields at its pointers."""
-        source = self._request.source
-        parts = (_part(self._request, source[slice(*chunk)], demands[chunk]) for chunk in demands)
-        for chunk, result in zip(demands, (yield from _results(self._model, parts)), strict=True):
+        for chunk, pointers in demands.items():
+            self._demanded.setdefault(chunk, set()).update(pointers)
+        requests = (_part(self._request, chunk.text, self._demanded[chunk]) for chunk in demands)
+        for chunk, result in zip(demands, (yield from _results(self._model, requests)), strict=True):
             self.results.append(result)
-            if result.error is None:
-                self.answers.append(Node.of(result, source, chunk))
+            if isinstance(result.error, ValidationError):
+                self.rejection = result.error
+                self.answers[chunk] = Node.of(replace(result, text=json.dumps(result.error.rejected)), chunk)
+            elif result.error is None:
+                self.answers[chunk] = Node.of(result, chunk)
         if not self.answers and (error := self.results[0].error):
             raise error
 
-    def demands(self, missing: Mapping[str, Sequence[Span]]) -> dict[Span, set[str]]:
+    def demands(self, missing: Mapping[str, Sequence[Excerpt]]) -> dict[Excerpt, set[str]]:
         """Each required field that no chunk has filled is asked of one chunk again, once."""
-        found: dict[Span, set[str]] = {}
-        for pointer in [each for each in missing if each not in self._demanded]:
+        found: dict[Excerpt, set[str]] = {}
+        for pointer in missing.keys() - set().union(*self._demanded.values()):
             found.setdefault(self._first_able(pointer, missing[pointer]), set()).add(pointer)
-        self._demanded.update(missing)
-        return found
+        return dict(sorted(found.items(), key=lambda each: each[0].spans[-1]))
 
-    def _first_able(self, pointer: str, ranges: Sequence[Span]) -> Span:
+    def _first_able(self, pointer: str, chunks: Sequence[Excerpt]) -> Excerpt:
         """The first chunk that has a span or a value for the field, if that has to come from the source."""
-        for start, end in ranges:
-            part = _part(self._request, self._request.source[start:end], {pointer})
+        for chunk in chunks:
+            part = _part(self._request, chunk.text, {pointer})
             try:
                 narrow(part.grammar, part.source, part.options.locale)
             except SchemaError as error:
                 message = error.message
             else:
-                return start, end
+                return chunk
         raise SchemaError(message, pointer=pointer)
 
 
 def _results(
     model: LanguageModel, requests: Iterable[Request]
 ) -> Generator[Sequence[Job], None, list[Result[Any]]]:
-    """In order. A failure is raised, unless it only says that the chunk has nothing to copy."""
+    """In order. A failure is raised, unless the chunk has nothing to copy or its values were rejected."""
     jobs: list[Job] = []
     running: list[Job] = []
     waiting = iter(requests)
     try:
         while True:
             for job in running:
-                if job.result and job.result.error and not isinstance(job.result.error, SchemaError):
-                    raise job.result.error
+                error = job.result and job.result.error
+                if error and not isinstance(error, SchemaError) and getattr(error, "rejected", None) is None:
+                    raise error
             running = [job for job in running if job.result is None]
             if len(running) < model.width and (request := next(waiting, None)):
                 jobs.append(model.start(request))
@@ -178,15 +204,9 @@ def _results(
 
 def _part(request: Request, text: str, demanded: Iterable[str] = ()) -> Request:
     assert isinstance(request.grammar, CompiledGrammar)
-    messages = tuple(
-        replace(each, content=each.content.replace(request.source, text)) if each.role == "user" else each
-        for each in request.messages
-    )
-    grammar, options = (
-        partial_grammar(request.grammar, frozenset(demanded)),
-        replace(request.options, split=False),
-    )
-    return replace(request, grammar=grammar, messages=messages, source=text, options=options)
+    part = budgeted(with_source(replace(request, options=replace(request.options, split=True)), text))
+    grammar = partial_grammar(request.grammar, frozenset(demanded))
+    return replace(part, grammar=grammar, options=replace(part.options, split=False))
 
 
 def _reply(grammar: CompiledGrammar, root: Node, results: Sequence[Result[Any]]) -> Reply:
@@ -201,4 +221,5 @@ def _reply(grammar: CompiledGrammar, root: Node, results: Sequence[Result[Any]])
             if not (node.value and isinstance(node.value, dict | list))
         },
         "\n\n".join(result.reasoning for result in results if result.reasoning) or None,
+        repairs=tuple(node.repair._replace(pointer=at) for at, node in nodes.items() if node.repair),
     )

@@ -6,18 +6,21 @@ Lists are joined, objects are merged key by key, and any other value is the most
 from __future__ import annotations
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from statistics import fmean
 from typing import Any
 
+from structgen.documents.excerpts import Excerpt
 from structgen.generation.driver.partial import is_divisible
 from structgen.generation.driver.validation import item_pointers, leaves
 from structgen.generation.grounding.placement import place
+from structgen.generation.grounding.readings import readings
 from structgen.generation.grounding.spans import Span, spans_of
-from structgen.generation.result import Field, Reply
+from structgen.generation.result import Field, Repair, Reply
 from structgen.schema.algebra import objects
 from structgen.schema.algebra.instances import Instances
 from structgen.schema.algebra.operations import Algebra
@@ -31,16 +34,17 @@ class Node:
 
     value: Any
     """A scalar, or a list or dict of nodes."""
-    chunk: Span
+    chunk: Excerpt
     field: Field
     is_cut: bool
+    repair: Repair | None
     guess: Span | None
     """For a scalar with no span: where the source has its text, if anywhere."""
 
     @classmethod
-    def of(cls, reply: Reply, source: str, chunk: Span) -> Node:
+    def of(cls, reply: Reply, chunk: Excerpt) -> Node:
         def moved(span: Span | None) -> Span | None:
-            return span and (span[0] + chunk[0], span[1] + chunk[0])
+            return span and chunk.in_source(span)
 
         def node(data: Any, pointer: str) -> Node:
             if isinstance(data, dict):
@@ -49,10 +53,17 @@ class Node:
                 data = [node(item, child_pointer(pointer, index)) for index, item in enumerate(data)]
             field = reply.fields.get(pointer, Field())
             field = replace(field, span=moved(field.span))
-            return cls(data, chunk, field, pointer in reply.truncated, moved(guesses.get(pointer)))
+            return cls(
+                data,
+                chunk,
+                field,
+                pointer in reply.truncated,
+                repairs.get(pointer),
+                moved(guesses.get(pointer)),
+            )
 
         whole = json.loads(reply.text)
-        guesses = _guesses(whole, source[slice(*chunk)])
+        guesses, repairs = _guesses(whole, chunk.text), {each.pointer: each for each in reply.repairs}
         return node(whole, "")
 
     @cached_property
@@ -89,7 +100,7 @@ class Merger:
         """`rejected` are the pointers and texts of values that have failed validation."""
         self._rejected = rejected
         self._algebra, self._instances = Algebra(target.limits), Instances(target.limits)
-        self.missing: dict[str, list[Span]] = {}
+        self.missing: dict[str, list[Excerpt]] = {}
         """The required fields that no chunk has filled, each with the chunks, likeliest to have it first."""
         self.root = self._merged(target.shape, answers, "")
 
@@ -99,6 +110,7 @@ class Merger:
             for node in nodes
         ]
         given = [node for node in nodes if node.facts]
+        given = [node for node in given if node.value != "" and not _is_cut_short(node, given)] or given
         if not given and self._instances.fitting(shape, None):
             blank = [node for node in nodes if self._instances.fitting(shape, node.data)]
             return min(blank, key=lambda node: node.confidence, default=replace(nodes[0], value=None))
@@ -112,7 +124,7 @@ class Merger:
                 value: Any = self._members(option, alike, pointer)
                 return replace(best, value=value, is_cut=any(node.is_cut for node in alike))
             assert isinstance(option, Array)
-            best = self._joined(option, alike)
+            best = self._joined(option, alike, pointer)
             if len(best.value) >= option.min_items:
                 return best
         elif given:
@@ -156,21 +168,20 @@ class Merger:
                 members[key] = self._merged(shape, found, child_pointer(pointer, key))
         return members
 
-    def _joined(self, option: Array, lists: Sequence[Node]) -> Node:
+    def _joined(self, option: Array, lists: Sequence[Node], pointer: str) -> Node:
         """If there are too many items the most confident stay, and the list counts as cut."""
-        items: list[Node] = []
-        earlier: list[int] = []
+        views: list[list[Node]] = []
+        earlier: list[list[Node]] = []
         for each in lists:
-            later = []
-            for item in each.value:
-                twins = (index for index in reversed(earlier) if _is_seen_twice(items[index], item))
-                if (index := next(twins, None)) is None:
-                    later.append(len(items))
-                    items.append(item)
-                else:
-                    earlier.remove(index)
-                    items[index] = max(items[index], item, key=_extent)
-            earlier = later
+            twins = _twins([item[-1] for item in earlier], each.value)
+            earlier = [earlier[twins[index]] if index in twins else [] for index in range(len(each.value))]
+            views += [item for item in earlier if not item]
+            for item, view in zip(earlier, each.value, strict=True):
+                item.append(view)
+        items = [
+            self._merged(option.items, item, child_pointer(pointer, index)) if item[1:] else item[0]
+            for index, item in enumerate(views)
+        ]
         if option.unique:
             firsts = {item.text: item for item in reversed(items)}
             items = [item for item in items if firsts[item.text] is item]
@@ -184,31 +195,66 @@ def _guesses(data: Any, text: str) -> dict[str, Span]:
     def lower(text: str) -> str:
         return text.replace("İ", "i").lower()  # The one letter whose lower case is longer.
 
-    spans = spans_of(lower(text))
+    spans, numbers = spans_of(lower(text)), defaultdict(list)
+    for reading in readings(text, "number", None):
+        for value in reading.values:
+            numbers[float(value)].append((reading.start, reading.end))
     mentions = {
-        at: spans.mentions(lower(str(leaf))) for at, leaf in leaves(data) if type(leaf) in (str, int, float)
+        at: spans.mentions(lower(leaf)) if isinstance(leaf, str) else numbers.get(leaf, [])
+        for at, leaf in leaves(data)
+        if type(leaf) in (str, int, float)
     }
     return place(
         spans.source, {at: found for at, found in mentions.items() if found}, set(item_pointers(data))
     )
 
 
-def _is_seen_twice(first: Node, second: Node) -> bool:
-    """Whether two items stand at one place, in the text that their chunks share."""
-    pairs = [(node, second.facts[at]) for at, node in first.facts.items() if at in second.facts]
-    spans = [
-        (one.field.span, other.field.span) for one, other in pairs if one.field.span and other.field.span
+def _twins(earlier: Sequence[Node], later: Sequence[Node]) -> dict[int, int]:
+    """For each later item that is an earlier one seen again, the index of that. The best matches go first."""
+    shared = [
+        [index for index, item in enumerate(items) if others and _is_within(item, others[0].chunk)]
+        for items, others in ((earlier, later), (later, earlier))
     ]
-    if spans:
-        return all(_overlap(*each) for each in spans)
-    return first.text == second.text and any(_overlap(one.guess, other.guess) for one, other in pairs)
+    twins: dict[int, int] = {}
+    for score, one, other in sorted((-_likeness(earlier[i], later[j]), i, j) for i, j in product(*shared)):
+        if score < 0 and other not in twins and one not in twins.values():
+            twins[other] = one
+    return twins
+
+
+def _is_within(item: Node, chunk: Excerpt) -> bool:
+    return any(
+        _overlap(node.field.span or node.guess, span) for node in item.facts.values() for span in chunk.spans
+    )
+
+
+def _likeness(first: Node, second: Node) -> float:
+    """The values that two items take from one place, less those in which they differ.
+
+    The items of their inner lists count only if they have no other values, as each may have seen only some.
+    """
+    pointers = first.facts.keys() & second.facts.keys()
+    own = {at for at in pointers if not any(step.isdecimal() for step in at.split("/"))}
+    score = 0.0
+    for one, other in ((first.facts[at], second.facts[at]) for at in own or pointers):
+        if _overlap(one.field.span or one.guess, other.field.span or other.guess):
+            score += 1
+        elif one.text != other.text:
+            score -= 1
+        elif one.field.span and other.field.span:
+            score -= 0.5
+    return score
+
+
+def _is_cut_short(node: Node, others: Sequence[Node]) -> bool:
+    """Whether another chunk has more of the same text."""
+    return isinstance(node.value, str) and any(
+        isinstance(other.value, str)
+        and len(other.value) > len(node.value)
+        and _overlap(node.field.span or node.guess, other.field.span or other.guess)
+        for other in others
+    )
 
 
 def _overlap(one: Span | None, other: Span | None) -> bool:
     return one is not None and other is not None and one[0] < other[1] and other[0] < one[1]
-
-
-def _extent(item: Node) -> tuple[int, int, float]:
-    """Of two views of one item, the larger is the one that the end of a chunk did not cut."""
-    spans = (node.field.span for node in item.facts.values() if node.field.span)
-    return len(item.facts), sum(end - start for start, end in spans), item.confidence

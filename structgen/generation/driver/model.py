@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from structgen.documents.ranker import Ranker
 from structgen.errors import Attempt as Rejection
 from structgen.errors import BudgetError, StructgenError, ValidationError
 from structgen.generation.backends.base import Backend, Plan
 from structgen.generation.driver import chunks, plans
 from structgen.generation.driver.doubts import flagging
 from structgen.generation.driver.jobs import GeneratorJob, Waits
+from structgen.generation.driver.passages import from_passages
 from structgen.generation.driver.priors import PriorCache
 from structgen.generation.driver.repairs import Rejections
 from structgen.generation.driver.validation import check_reply
@@ -39,9 +41,13 @@ class DrivenModel(LanguageModel):
     def start(self, request: Request) -> Job:
         self.check_open()
         plans.check_features(self.backend, request)
-        if request.options.split and (parts := chunks.split(self.backend, request, self.weights)):
+        if request.options.split == "passages":
+            return GeneratorJob(from_passages(self.start, request, Ranker()))
+        if parts := chunks.split(self.backend, request, self.weights):
             return GeneratorJob(flagging(chunks.extract(self, request, parts)))
-        return GeneratorJob(flagging(self._answer(plans.fitting_plan(self.backend, request, self.weights))))
+        return GeneratorJob(
+            flagging(self._answer(plans.fitting_plan(self.backend, chunks.budgeted(request), self.weights)))
+        )
 
     def _answer(self, plan: Plan) -> Waits:
         """Ask until an answer is valid, or the retries are used up."""

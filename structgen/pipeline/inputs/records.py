@@ -16,8 +16,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from structgen.documents import Document
-from structgen.documents.reading import Ocr, check_ocr
+from structgen.documents import Document, Ocr
+from structgen.documents.reading import check_ocr
 from structgen.errors import InputError, OptionError, StructgenError
 from structgen.limits import DEFAULT_LIMITS, Limits
 
