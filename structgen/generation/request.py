@@ -59,6 +59,8 @@ class Options:
     calibrate: bool = True
     locale: str | None = None
     text_first: bool = False
+    logprobs: int | None = None
+    """No keyword: for the server's clients, `Reply.tokens` with so many rivals for each."""
     cross_check: bool = True
     """No keyword: the server turns it off, as a stranger's grammar could stall llama.cpp's engine."""
     defaults: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
@@ -102,6 +104,8 @@ class Request:
     """Whether an adapter has learnt the target, so that the prompt need not describe it."""
     document: Document | None = None
     """The source with its places, if it is from `read`."""
+    is_private: bool = False
+    """Whether it is a client's of our server, so that nothing of it may be kept on disk."""
 
     @property
     def target(self) -> Target | None:

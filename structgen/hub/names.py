@@ -24,6 +24,7 @@ _REPOSITORY = re.compile(r"(?P<id>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>[^:\s]+))
 _CONVERTED_MODEL = "model-Q8_0.gguf"
 _CONVERTED_PROJECTOR = "mmproj-Q8_0.gguf"
 _DOWNLOADED = "downloaded.json"
+_TOOL_TEMPLATE = "additional_chat_templates/tool_use.jinja"
 _SETTINGS = (
     "config.json",
     "chat_template.jinja",
@@ -91,11 +92,19 @@ def _from_folder(folder: Path, wanted: str | None) -> ModelFiles:
     folder = folder.resolve()
     inputs = {name: (folder / name).stat() for name in names if name in _SETTINGS or _is_weights(name)}
     stamps = sorted((name, status.st_size, status.st_mtime_ns) for name, status in inputs.items())
-    entry = cache.entry(folder.name, str(folder), stamps)
+    entry = cache.entry(folder.name, str(folder), stamps, *_template_rivalry(folder))
     if files := _cached(entry):
         return files
     with cache.locked(entry):
         return _cached(entry) or _convert(folder, folder.name, entry)
+
+
+def _template_rivalry(folder: Path) -> list[str]:
+    """A part of the identity of a folder with two templates, whose older conversions have the wrong one."""
+    file, settings = folder / "chat_template.jinja", folder / "tokenizer_config.json"
+    return [file.name] * (
+        file.is_file() and settings.is_file() and b'"chat_template"' in settings.read_bytes()
+    )
 
 
 def _from_repository(repository_id: str, revision: str | None, wanted: str | None) -> ModelFiles:
@@ -129,6 +138,8 @@ def _download_checkpoint(repository: Repository) -> Path:
     from structgen.hub.conversion import check_supported
 
     folder, *_ = [repository.download(name).parent for name in _SETTINGS if name in repository.names]
+    if _TOOL_TEMPLATE in repository.names:
+        repository.download(_TOOL_TEMPLATE)
     check_supported(folder, repository.id)  # Before gigabytes of weights are fetched in vain.
     for name in weight_files(folder, repository.names):
         repository.download(name)

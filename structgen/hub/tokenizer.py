@@ -51,6 +51,11 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int, label: str) 
         writer.add_tokenizer_pre(str(splitter))
         writer.add_token_merges([" ".join(pair) for pair in merges])
     special = gguf.SpecialVocab(folder, n_vocab=size)
+    if (file := folder / "chat_template.jinja").is_file():  # As in transformers, files win over the setting.
+        files = {"default": file} | {
+            each.stem: each for each in folder.glob("additional_chat_templates/*.jinja")
+        }
+        special.chat_template = [{"name": name, "template": files[name].read_text("utf-8")} for name in files]
     special.add_special_token.setdefault("bos", False)
     special.add_to_gguf(writer, quiet=True)
 

@@ -33,6 +33,19 @@ WORDS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|DIGITS|"
 WORDS += r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 
 
+def test_template_files_win_over_the_setting(tmp_path, cache):
+    folder = write_checkpoint(tmp_path / "model")
+    settings = json.loads((file := folder / "tokenizer_config.json").read_text())
+    file.write_text(json.dumps(settings | {"chat_template": "old"}))
+    (folder / "additional_chat_templates").mkdir()
+    (folder / "additional_chat_templates" / "tool_use.jinja").write_text("tools")
+    with llama.Model(hub.resolve(folder).model) as model:
+        assert (model.chat_template, model.metadata["tokenizer.chat_template.tool_use"]) == (
+            "{{ messages }}",
+            "tools",
+        )
+
+
 def varied_texts():
     rng, everything = random.Random(0), "".join(TEXTS)
     cuts = [rng.randrange(len(everything)) for _ in range(600)]

@@ -13,6 +13,7 @@ from typing import Protocol
 
 from structgen.compiler import CompiledGrammar
 from structgen.generation.conversation import PastCall
+from structgen.generation.prompt.definitions import Definitions
 from structgen.generation.prompt.template import Template
 from structgen.generation.request import json_text
 
@@ -44,8 +45,8 @@ class ListForm:
 class OwnForm:
     """Where the template has a tag for each argument, the model still writes them as one JSON object."""
 
-    def __init__(self, template: Template) -> None:
-        self._template = template
+    def __init__(self, template: Template, tools: Definitions = ()) -> None:
+        self._template, self.tools = template, tools
 
     @property
     def is_usable(self) -> bool:

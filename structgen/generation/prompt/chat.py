@@ -10,12 +10,15 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from structgen.generation.conversation import Message, PastCall, place_images
 from structgen.generation.prompt.call_forms import OwnForm
-from structgen.generation.prompt.template import Definitions, Template
+from structgen.generation.prompt.definitions import Definitions
+from structgen.generation.prompt.template import Template
+from structgen.schema.toolset import ToolsTarget
 
 if TYPE_CHECKING:
     from structgen.llama import Model
@@ -38,7 +41,11 @@ class Chat:
         self.model = model
         fallback = _CHATML if "<|im_start|>" in model.special_tokens else _PLAIN
         bos, eos = ("" if token is None else model.detokenize([token]) for token in (model.bos, model.eos))
-        self.template = Template(model.chat_template or fallback, bos=bos, eos=eos, path=str(model.path))
+        read = partial(Template, bos=bos, eos=eos, path=str(model.path))
+        self.template = read(model.chat_template or fallback)
+        for_tools = model.metadata.get("tokenizer.chat_template.tool_use")
+        self._tool_template = read(for_tools) if for_tools else None
+        self._forms: WeakKeyDictionary[ToolsTarget, OwnForm | None] = WeakKeyDictionary()
         markers = [text for text in model.special_tokens if len(text.strip()) > 1] or [_BREAK * 2]
         any_marker = "|".join(map(re.escape, sorted(markers, key=len, reverse=True)))
         initial = f"[{re.escape(''.join({marker[0] for marker in markers}))}]"
@@ -47,17 +54,25 @@ class Chat:
         self._remembered_spelling = lru_cache(maxsize=256)(self._spell)
         self._strips_after = lru_cache(maxsize=256)(self._probe_stripping)
 
-    @cached_property
-    def own_form(self) -> OwnForm | None:
-        """The form of tools and calls that the model was trained on, if its template shows one."""
-        return form if (form := OwnForm(self.template)).is_usable else None
+    def own_form(self, target: ToolsTarget) -> OwnForm | None:
+        """The form of tools and calls that the model was trained on, if its template can show these."""
+        if target not in self._forms:
+            template = self._tool_template or self.template
+            given = self.safe([tool.definition() for tool in target.tools.values()])
+            tools = template.fit_tools(given) if OwnForm(template).is_usable else None
+            self._forms[target] = None if tools is None else OwnForm(template, tools)
+        return self._forms[target]
 
     def render(
         self, messages: Sequence[Message], *, images: int = 0, think: int = 0, tools: Definitions = ()
     ) -> str:
-        """The prompt for `encode` or `show`, up to the start of the answer or of the reasoning."""
+        """The prompt for `encode` or `show`, up to the start of the answer or of the reasoning.
+
+        `tools` are those of an `OwnForm`.
+        """
         safe = [self._safe_message(message) for message in place_images(messages, images)]
-        return self.template.prompt(safe, think=think, tools=self.safe(tools))
+        template = (self._tool_template if tools else None) or self.template
+        return template.prompt(safe, think=think, tools=tools)
 
     def encode(self, text: str) -> list[list[int]]:
         """The tokens of a prompt, in runs between which its images go."""

@@ -9,19 +9,17 @@ from __future__ import annotations
 import copy
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import product
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from structgen.errors import ModelError
 from structgen.generation.conversation import Message, PastCall
-from structgen.generation.prompt import sandbox
+from structgen.generation.prompt import definitions, sandbox
+from structgen.generation.prompt.definitions import Definitions
 from structgen.generation.prompt.rewrites import Messages, Rewrite, rewritten, simpler_forms
-
-Definitions: TypeAlias = Sequence[Mapping[str, Any]]
-"""Tools in OpenAI's form."""
 
 _QUESTION, _ANSWER, _REASONING = "zqQuestionqz", "zqAnswerqz", "zqReasoningqz"
 _MARKER = re.compile(r"zq\w+?qz")
@@ -115,6 +113,15 @@ class Template:
         if not (found and called.startswith(lead.rstrip())):
             return ""
         return called.removeprefix(lead.rstrip(" ") if called.startswith(lead.rstrip(" ")) else lead.rstrip())
+
+    def fit_tools(self, tools: Definitions) -> Definitions | None:
+        """The definitions in the nearest form of which the template shows every name and option."""
+        wanted = definitions.words(tools)
+        for form in definitions.simpler_forms(tools):
+            shown = self._probe((Message("user", _QUESTION),), tools=form)
+            if shown and all(word in shown for word in wanted):
+                return form
+        return None
 
     @cached_property
     def describes_tools(self) -> bool:

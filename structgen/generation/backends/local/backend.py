@@ -137,6 +137,8 @@ class LocalBackend(Backend):
 
     def _stem(self, plan: Plan, prompt: list[Item]) -> int:
         """The length of the instructions and examples, which other prompts will begin with too."""
+        if plan.request.is_private:
+            return 0
         own = dropwhile(lambda message: message.role == "system", plan.request.messages)
         pairs = bool(plan.request.rejected) + plan.request.retrieved
         count = max(0, len(plan.messages) - len(list(own)) - 2 * pairs)
@@ -153,10 +155,10 @@ class LocalBackend(Backend):
     def _prompt_text(self, plan: Plan) -> str:
         request = plan.request
         messages, definitions = plan.messages, []
-        if (target := tools_of(request)) and self.chat.own_form:
+        if (target := tools_of(request)) and (form := self.chat.own_form(target)):
             correction = plan.messages[-2:] if request.rejected else ()
             messages = (*own_form_messages(request), *correction)
-            definitions = [tool.definition() for tool in target.tools.values()]
+            definitions = list(form.tools)
         return self.chat.render(
             messages, images=len(request.images), think=request.options.think, tools=definitions
         )

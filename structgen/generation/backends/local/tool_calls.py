@@ -55,7 +55,7 @@ class CallWriter:
         self._plan, self._chat, self._n_ctx, self._write_value = plan, chat, n_ctx, write_value
         self._target, self._grammars = grammar.target, _argument_grammars(grammar)
         self._list = ListForm(grammar)
-        self._form: CallForm = chat.own_form or self._list
+        self._form: CallForm = chat.own_form(grammar.target) or self._list
         weighs = options.calibrate and plan.weights.tool_evidence
         self._evidence = ToolEvidence(plan.request) if weighs else None
         self._random = None if options.sampler.is_greedy else random.Random(options.seed)
