@@ -19,7 +19,7 @@ from structgen.generation.driver.chunks import check_splittable
 from structgen.generation.driver.validation import with_fields
 from structgen.generation.escalation import Cascade
 from structgen.generation.grounding.readings.conventions import conventions
-from structgen.generation.loading import resolve_model
+from structgen.generation.loading import load_behind, resolve_model
 from structgen.generation.model import LanguageModel
 from structgen.generation.request import (
     Options,
@@ -105,7 +105,7 @@ class Call:
 
     def model(self) -> LanguageModel:
         first = resolve_model(self._model)
-        return Cascade(first, None if self._larger is None else resolve_model(self._larger))
+        return Cascade(first, None if self._larger is None else resolve_model(self._larger, load_behind))
 
     def request(self, prompt: PromptLike) -> Request:
         prompt = prompt if isinstance(prompt, Prompt) else Prompt(prompt)

@@ -114,6 +114,8 @@ class _Reader:
             raise self._error(f"has the role {name!r:.40}; use one of {', '.join(_ROLES)}")
         earlier_images = len(self.images)
         message = Message(role, self._content(role, given), images=len(self.images) - earlier_images)
+        if given.get("function_call"):
+            raise self._error("has a 'function_call'; give it in 'tool_calls'")
         if given.get("tool_calls"):
             if role != "assistant" or not isinstance(given["tool_calls"], list | tuple):
                 raise self._error("has 'tool_calls', which must be a list in a message of the assistant's")
@@ -138,10 +140,12 @@ class _Reader:
         match part:
             case {"text": str(text)} | {"refusal": str(text)}:
                 return text
-            case {"image_url": {"url": str(url)} | str(url)} if role == "user":
+            case {"image_url": {"url": str(url)} | str(url)} if role in ("user", "tool"):
                 self.images.append(self._image(url))
                 return None
-        raise self._error("has a part that is not text, nor a user's image_url; pass images as images=[...]")
+        raise self._error(
+            "has a part that is neither text nor the image_url of a user or a tool; leave it out"
+        )
 
     def _image(self, url: str) -> Image:
         head, _, data = url.partition(",")
@@ -180,6 +184,8 @@ class _Reader:
             data = json.loads(arguments) if isinstance(arguments, str) else to_jsonable_python(arguments)
         except (ValueError, RecursionError):
             data = None
+        if isinstance(arguments, str) and not isinstance(data, dict):
+            data = {"invalid_arguments": arguments}  # Agents send a broken call back, with its error.
         if not isinstance(data, dict):
             raise self._error(f"calls {name!r:.40} with {arguments!r:.80}, which must be a JSON object")
         return json.dumps(data, ensure_ascii=False)
@@ -198,6 +204,8 @@ class _Reader:
             if before.number < result.answers.number:
                 break
             index -= 1
+        first, own = sum(each.images for each in self.messages[:index]), len(self.images) - result.images
+        self.images[first:] = [*self.images[own:], *self.images[first:own]]
         self.messages.insert(index, result)
 
     def _error(self, problem: str) -> OptionError:

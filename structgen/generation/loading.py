@@ -28,7 +28,7 @@ MANIFEST = "structgen-tuned.json"
 _KEPT_MODELS = 2
 
 _interceptors: list[Loader] = []
-_kept: OrderedDict[tuple[str | int, Loader | None], tuple[LanguageModel, object]] = OrderedDict()
+_kept: OrderedDict[tuple[str | int, Loader | None, object], tuple[LanguageModel, object]] = OrderedDict()
 """By name, or by the identity of the user's weights, which are held so that it stays theirs."""
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):  # A thread that is loading a model does not exist in a forked child.
@@ -52,13 +52,27 @@ def load(model: str | os.PathLike[str] | Any = None, **parameters: Any) -> Langu
     return (_interceptors[-1] if _interceptors else load_directly)(name, parameters)
 
 
+def load_behind(model: Any = None, **parameters: Any) -> LanguageModel:
+    """`load` for a model behind another or behind our server, whose key `STRUCTGEN_API_KEY` is."""
+    return load(model, **_keyed(named(model), parameters))
+
+
+def _keyed(name: Any, parameters: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A server gets only a key that was given for it."""
+    if not is_url(name) or parameters.get("api_key") is not None:
+        return parameters
+    from structgen.generation.backends.address import listed_key
+
+    return {**parameters, "api_key": listed_key(name)}
+
+
 def load_directly(name: str | None, parameters: Mapping[str, Any]) -> LanguageModel:
     """`load`, past any interceptor."""
     name = hub.DEFAULT_MODEL if name is None else name
     if is_tuned(name):
         from structgen.tuning.model import TunedModel
 
-        return TunedModel.open(name, parameters, _load_base)
+        return TunedModel.open(name, parameters, lambda base, rest: _load_base(base, _keyed(base, rest)))
     return _load_base(name, parameters)
 
 
@@ -108,7 +122,7 @@ def is_url(name: str | os.PathLike[str]) -> bool:
     return str(name).startswith(("http://", "https://"))
 
 
-def resolve_model(model: Any) -> LanguageModel:
+def resolve_model(model: Any, loader: Callable[[Any], LanguageModel] = load) -> LanguageModel:
     """The model that the `model` option stands for. The last few that had to be loaded stay so."""
     if isinstance(model, LanguageModel):
         model.check_open()
@@ -116,9 +130,9 @@ def resolve_model(model: Any) -> LanguageModel:
     model = named(model) if _interceptors or model is not None else default_name()
     with _lock:
         name = os.fspath(model) if isinstance(model, str | os.PathLike) else id(model)
-        key = name, _interceptors[-1] if _interceptors else None
+        key = name, _interceptors[-1] if _interceptors else None, loader if is_url(model) else None
         if key not in _kept or _kept[key][0].closed:
-            _kept[key] = load(model), model
+            _kept[key] = loader(model), model
         _kept.move_to_end(key)
         if len(_kept) > _KEPT_MODELS:
             _kept.popitem(last=False)  # It is freed once no call uses it.

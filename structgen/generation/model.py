@@ -28,6 +28,11 @@ class Job(ABC):
         return "" if self.result is None else self.result.text
 
     @property
+    def reasoning(self) -> str:
+        """What the model has written before the answer so far, where that is known before the end."""
+        return ""
+
+    @property
     def usage(self) -> Usage:
         """What is known to have been spent so far."""
         return Usage() if self.result is None else self.result.usage

@@ -133,6 +133,13 @@ class Repair(NamedTuple):
     """Why `before` could not stay."""
 
 
+class Token(NamedTuple):
+    piece: bytes
+    logprob: float
+    rivals: tuple[Token, ...] = ()
+    """The likeliest tokens at its place, which may include itself."""
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     text: str
@@ -149,6 +156,8 @@ class Reply:
     """With `split="passages"`, the spans of the source that the model was shown. None means all of it."""
     warnings: tuple[str, ...] = field(default=(), kw_only=True)
     """What of a document was not read."""
+    tokens: tuple[Token, ...] = field(default=(), kw_only=True)
+    """Those of the text, if a client of the server asked for their log-probabilities."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)

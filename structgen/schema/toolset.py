@@ -102,7 +102,7 @@ class ToolsTarget(Target):
         calls = []
         for index, tool in enumerate(self.tools.values()):
             place = f"#/items/anyOf/{index}/properties/arguments"
-            parameters = _moved(tool.definition()["function"]["parameters"], place)
+            parameters = moved(tool.definition()["function"]["parameters"], place)
             calls.append(
                 {
                     "type": "object",
@@ -174,13 +174,16 @@ def _read_tool(given: Any, limits: Limits, registry: Any) -> Tool:
     return Tool(*read_callable(given, limits), given)
 
 
-def _moved(schema: Any, place: str) -> Any:
-    """A schema whose references into itself still hold once it stands at `place` in another."""
+def moved(schema: Any, place: str, kept: tuple[str, ...] = ()) -> Any:
+    """A schema whose references into itself still hold once it stands at `place` in another.
+
+    Those that start with one of `kept` stay as they are.
+    """
     if isinstance(schema, list):
-        return [_moved(each, place) for each in schema]
+        return [moved(each, place, kept) for each in schema]
     if not isinstance(schema, dict):
         return schema
-    moved = {key: _moved(value, place) for key, value in schema.items()}
-    if isinstance(reference := schema.get("$ref"), str) and reference.startswith("#"):
-        moved["$ref"] = place + reference[1:]
-    return moved
+    members = {key: moved(value, place, kept) for key, value in schema.items()}
+    if isinstance(link := schema.get("$ref"), str) and link.startswith("#") and not link.startswith(kept):
+        members["$ref"] = place + link[1:]
+    return members

@@ -156,7 +156,7 @@ def test_an_image_stays_with_its_message(llama_model):
         (said("user", None), "must have a text"),
         (said("user", "x", tool_calls=CALLS), "of the assistant's"),
         (said("assistant", None, tool_calls=[{"name": "f"}]), "has the call"),
-        (said("assistant", None, tool_calls=[call("f", "{oops")]), "must be a JSON object"),
+        (said("assistant", None, tool_calls=[call("f", [1])]), "must be a JSON object"),
         (said("user", [{"type": "image_url", "image_url": {"url": "cat.png"}}]), "never fetched"),
     ],
 )

@@ -49,6 +49,8 @@ class Attempt(ABC):
     """One answer under way. Any thread may call `advance` until there is an outcome."""
 
     outcome: Reply | StructgenError | None = None
+    reasoning = ""
+    """What the model has written before the answer so far."""
 
     @property
     def priors(self) -> Priors:

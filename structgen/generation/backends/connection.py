@@ -15,7 +15,8 @@ from typing import Any, TypeVar
 
 import httpx
 
-from structgen.errors import BudgetError, ClosedError, OptionError, ServerError, StructgenError
+from structgen.errors import BudgetError, ClosedError, ServerError, StructgenError
+from structgen.generation.backends.address import key_for, parse_address
 from structgen.limits import DEFAULT_LIMITS
 from structgen.llama.images import Image
 
@@ -23,7 +24,11 @@ T = TypeVar("T")
 
 _BUSY = {429, 502, 503, 504}
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
-_TOO_LONG = re.compile(r"context_length_exceeded|(maximum|exceeds the|model's) context length")
+_TOO_LONG = re.compile(
+    r"context_length_exceeded|(maximum|exceeds the|model's|available) context (length|size|window)"
+    r"|context (length|overflow).*(tokens to keep|not enough)|greater than the context length",
+    re.IGNORECASE,
+)
 _CONNECT_SECONDS = 10.0
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 30.0
@@ -41,6 +46,14 @@ class UnexpectedError(ServerError):
     """The server is not of the kind that it was taken for."""
 
 
+class RefusedError(ServerError):
+    """The server gave a reason of its own, which may name a member of the request."""
+
+    def __init__(self, message: str, reason: str) -> None:
+        super().__init__(message)
+        self.words = set(re.findall(r"\w+", reason.lower()))
+
+
 class CrowdedError(ServerError):
     """The requests under way overflowed a context that they share."""
 
@@ -49,26 +62,16 @@ class Connection:
     """Threads may share it. Redirects are not followed, so the key goes to no other address."""
 
     def __init__(self, url: str, api_key: str | None, timeout: float, retries: int) -> None:
-        try:
-            address = httpx.URL(url)
-        except httpx.InvalidURL:
-            address = httpx.URL()
-        if not address.host or address.query or not 0 < (address.port or 80) < 65536:
-            raise OptionError("a server's address must look like http://localhost:8080, with no query")
-        if api_key is not None and not (
-            isinstance(api_key, str) and api_key.isascii() and api_key.isprintable()
-        ):
-            raise OptionError("api_key must be a string of ASCII characters with no line break")
-        # Other clients of this server are given its /v1, which its own endpoints are not under.
-        base = address.copy_with(path=address.path.rstrip("/").removesuffix("/v1") or "/")
+        base = parse_address(url)
+        key = key_for(base, api_key)
         self.name = str(base.copy_with(userinfo=b"")).rstrip("/")
         self._timeout, self._retries = timeout, retries
         self._client = httpx.Client(
             base_url=base,
-            headers={"Authorization": f"Bearer {api_key.strip()}"} if api_key and api_key.strip() else {},
+            headers={"Authorization": f"Bearer {key}"} if key else {},
             timeout=httpx.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
             limits=httpx.Limits(max_connections=None),
-            trust_env=address.host not in _LOOPBACK,  # A proxy would take loopback for its own.
+            trust_env=base.host not in _LOOPBACK,  # A proxy would take loopback for its own.
         )
 
     def persist(self, attempt: Callable[[], T], cancelled: threading.Event | None = None) -> T:
@@ -167,16 +170,16 @@ class Connection:
 
     def _failure(self, response: httpx.Response) -> StructgenError:
         try:
-            body = self._object(b"\n".join(self._lines(response)))
-        except ServerError:  # A proxy's page.
-            body = {"message": response.reason_phrase}
+            body = json.loads(b"\n".join(self._lines(response)))
+        except (ValueError, RecursionError, ServerError):  # A proxy's page.
+            body = response.reason_phrase
         error = self._refusal(response.status_code, body)
         if isinstance(error, PassingError) and (pause := response.headers.get("Retry-After", "")).isdecimal():
             error.pause = float(pause)
         return error
 
-    def _refusal(self, status: int, body: dict[str, Any]) -> StructgenError:
-        details = body.get("error", body)
+    def _refusal(self, status: int, body: Any) -> StructgenError:
+        details = _innermost(body)
         match details:
             case {"type": "exceed_context_size_error", "n_prompt_tokens": int(needed), "n_ctx": int(n_ctx)}:
                 return BudgetError(
@@ -193,7 +196,8 @@ class Connection:
             remedy = "shorten the prompt, pass split=True, or give the server a larger context"
             return BudgetError(f"{self.name} {answer}; {remedy}", needed=1, available=0)
         if status in (401, 403):
-            return ServerError(f"{self.name} {answer}; give its key as api_key= or in STRUCTGEN_API_KEY")
+            remedy = f"give its key as api_key=, or set STRUCTGEN_SERVER_KEYS to {self.name}=KEY"
+            return ServerError(f"{self.name} {answer}; {remedy}")
         if status in _BUSY:
             return PassingError(
                 f"{self.name} {answer}; try again later", is_loading=reason == "Loading model"
@@ -202,12 +206,25 @@ class Connection:
             return ServerError(f"{self.name} {answer}; load the address that it redirects to")
         if status in (404, 405):
             return self.unexpected(answer)
-        return ServerError(f"{self.name} {answer}; its log may say more")
+        param = member(details, "param", str) or ""
+        return RefusedError(f"{self.name} {answer}; its log may say more", f"{param} {reason}")
 
     def _silence(self) -> ServerError:
         return ServerError(
             f"{self.name} sent nothing for {self._timeout:g} s; raise timeout= if it is only slow"
         )
+
+
+def _innermost(body: Any) -> Any:
+    """Gemini puts an error in a list, and Ollama hands on the one of its runner as a text of JSON."""
+    match body:
+        case [inner, *_] | {"error": dict(inner)}:
+            return _innermost(inner)
+        case {"error": str(text)} if "message" not in body:
+            with suppress(ValueError, RecursionError):
+                return _innermost(json.loads(text))
+            return text
+    return body
 
 
 def encoded_image(image: Image) -> str:

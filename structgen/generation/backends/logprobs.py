@@ -1,7 +1,8 @@
 """Confidences from the log-probabilities that a server gives for the tokens that it wrote.
 
-Those are the model's own, before the grammar's mask. So a leaf's confidence is the product over the tokens
-of its value, and is low where the grammar overruled the model. Keys and quotes are left out.
+On most servers those are the model's own, before the grammar's mask. A leaf's confidence is the product
+over the tokens of its value, and so is low where the grammar overruled the model. Keys and quotes
+are left out.
 """
 
 from __future__ import annotations
@@ -9,18 +10,15 @@ from __future__ import annotations
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 from structgen.errors import ValidationError
 from structgen.generation.decode.outline import Outline
-from structgen.generation.result import Field
+from structgen.generation.request import Request
+from structgen.generation.result import Field, Reply, Token
 from structgen.schema.target import parse_json
-
-
-class Token(NamedTuple):
-    piece: bytes
-    logprob: float
 
 
 def read_tokens(entries: Any) -> list[Token]:
@@ -31,34 +29,44 @@ def read_tokens(entries: Any) -> list[Token]:
             case {"logprob": int(logprob) | float(logprob), "bytes": [*codes]} if all(
                 isinstance(code, int) and 0 <= code < 256 for code in codes
             ):
-                tokens.append(Token(bytes(codes), logprob))
+                piece = bytes(codes)
             case {"logprob": int(logprob) | float(logprob), "token": str(text)}:
-                tokens.append(Token(text.encode(errors="replace"), logprob))
+                piece = text.encode(errors="replace")
+            case _:
+                continue
+        tokens.append(Token(piece, logprob, tuple(read_tokens(entry.get("top_logprobs")))))
     return tokens
 
 
-def confidences(text: str, tokens: Sequence[Token], *, is_json: bool) -> dict[str, Field]:
-    """None at all, unless the tokens spell the text. Reasoning or an end token may stand around it."""
-    data = text.encode(errors="replace")
+def scored(reply: Reply, tokens: Sequence[Token], request: Request, *, is_masked: bool = False) -> Reply:
+    """With confidences, if the tokens spell the text. Reasoning or an end token may stand around it."""
+    data = reply.text.encode(errors="replace")
     shift = b"".join(token.piece for token in tokens).rfind(data)
     if shift < 0 or not data:
-        return {}
+        return reply
     starts = list(accumulate((len(token.piece) for token in tokens), initial=-shift))
 
-    def field(start: int, end: int) -> Field:
-        own = tokens[bisect_right(starts, start) - 1 : bisect_left(starts, end)]
-        probability = math.exp(min(0.0, sum(token.logprob for token in own)))
-        return Field(probability, raw_probability=probability)
+    def own(start: int, end: int) -> Sequence[Token]:
+        return tokens[bisect_right(starts, start) - 1 : bisect_left(starts, end)]
 
-    if not is_json:
-        return {"": field(0, len(data))}
+    def field(start: int, end: int) -> Field:
+        probability = math.exp(min(0.0, sum(token.logprob for token in own(start, end))))
+        return Field(probability, raw_probability=None if is_masked else probability)
+
+    places = {"": (0, len(data))} if request.target is None else _leaves(data)
+    fields = reply.fields or {pointer: field(*place) for pointer, place in places.items()}
+    wanted = () if request.options.logprobs is None else own(0, len(data))
+    return replace(reply, fields=fields, tokens=tuple(wanted))
+
+
+def _leaves(data: bytes) -> dict[str, tuple[int, int]]:
     try:
-        parse_json(text)
+        parse_json(data.decode())
     except (ValidationError, RecursionError):  # The driver asks again.
         return {}
-    fields = {}
+    places = {}
     for value in (value for value in Outline(data).values if not value.members):
         start, end = value.start, value.end or len(data)
         is_quoted = value.kind == '"' and end - start > 2
-        fields[value.pointer] = field(start + is_quoted, end - is_quoted)
-    return fields
+        places[value.pointer] = start + is_quoted, end - is_quoted
+    return places

@@ -32,7 +32,7 @@ class RemoteBackend(Backend):
 
         def once(attempt: ThreadAttempt) -> Reply:
             self._connection.check_wanted(attempt.cancelled)
-            attempt.received = ""
+            attempt.received = attempt.reasoning = ""
             return receive(attempt)
 
         def work(attempt: ThreadAttempt) -> Reply:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
@@ -37,7 +36,7 @@ def open_server(
         raise OptionError("write the model's name after the #, or leave the # out")
     connection = Connection(
         address,
-        os.environ.get("STRUCTGEN_API_KEY") if api_key is None else api_key,
+        api_key,
         check_number("timeout", timeout, 0, 1e6, above=True),
         check_integer("retries", retries, 0),
     )

@@ -37,6 +37,10 @@ class GeneratorJob(Job):
         return "".join(each.text for each in self._awaited if isinstance(each, Attempt))
 
     @property
+    def reasoning(self) -> str:
+        return "".join(each.reasoning for each in self._awaited if isinstance(each, Attempt))
+
+    @property
     def usage(self) -> Usage:
         if self.result is not None:
             return self.result.usage

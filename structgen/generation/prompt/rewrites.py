@@ -52,7 +52,7 @@ def calls_as_text(messages: Messages) -> Messages:
     turns = []
     for is_result, run in groupby(messages, lambda message: message.role == "tool"):
         if is_result:
-            turns.append(Message("user", "\n\n".join(map(_reported, run))))
+            turns.append(_joined([Message("user", _reported(each), images=each.images) for each in run]))
         else:
             turns += [replace(message, content=message.text, calls=()) for message in run]
     return tuple(turns)

@@ -148,7 +148,7 @@ def test_loading_waits_for_a_server_that_is_starting(server):
     ("reply", "message"),
     [
         (status(400, "bad grammar"), r"400 \(bad grammar\)"),
-        (status(401), "STRUCTGEN_API_KEY"),
+        (status(401), "STRUCTGEN_SERVER_KEYS"),
         (status(404), "a recent llama-server"),
         (status(307, Location="/elsewhere"), "redirects"),
         ([event("1"), b'data: {"error": {"message": "out of memory"}}\n\n'], "out of memory"),

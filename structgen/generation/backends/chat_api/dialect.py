@@ -1,45 +1,29 @@
 """OpenAI's chat completions: a plan as a body, and the events that come back as a reply.
 
-Servers differ in a few members, which `Extensions` lists. Ollama and our own server subclass `Dialect`.
+What differs between servers is in `quirks`. Ollama and our own server subclass `Dialect`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from structgen.errors import OptionError
 from structgen.generation.backends.base import Plan
+from structgen.generation.backends.chat_api import schemas
+from structgen.generation.backends.chat_api.quirks import Quirks
 from structgen.generation.backends.chat_api.samplers import sampling_members
+from structgen.generation.backends.chat_api.wrapping import json_in, json_so_far, split_reasoning
 from structgen.generation.backends.connection import encoded_image, member
-from structgen.generation.backends.logprobs import Token, read_tokens
+from structgen.generation.backends.logprobs import read_tokens
 from structgen.generation.conversation import Message, place_images
 from structgen.generation.prompt.rewrites import alternating, calls_as_text, later_system_as_user, rewritten
 from structgen.generation.request import FREE_TEXT, Request
-from structgen.generation.result import Reply, Usage
+from structgen.generation.result import Reply, Token, Usage
 from structgen.llama.images import Image
 
 Data = dict[str, Any]
-
-_STANDARD = frozenset({"top_p", "frequency_penalty", "presence_penalty", "logit_bias"})
-
-
-class Extensions(NamedTuple):
-    grammar: tuple[str, ...] = ()
-    """The path of the member that takes GBNF."""
-    sampling: frozenset[str] = _STANDARD
-    """The members for sampling that it honours, beside `temperature` and `seed`."""
-
-
-_OPEN = _STANDARD | {"top_k", "min_p"}
-EXTENSIONS = {
-    "llamacpp": Extensions(("grammar",), _OPEN),
-    "vllm": Extensions(("structured_outputs", "grammar"), _OPEN),
-    "sglang": Extensions(("ebnf",), _OPEN),
-    "structgen": Extensions(("grammar",), _OPEN),
-}
-"""By the `owned_by` that a server gives its models."""
 
 
 @dataclass(slots=True)
@@ -60,26 +44,32 @@ class Transcript:
 class Dialect:
     model: str
     path: str
-    extensions: Extensions = field(default_factory=Extensions)
+    quirks: Quirks = field(default_factory=Quirks)
     n_ctx: int | None = None
     width: int = 4
     has_logprobs: bool = True
     lacks: Mapping[str, str] = field(default_factory=dict)
 
-    def body(self, plan: Plan) -> Data:
-        body = self._common(plan.request) | {"messages": self._messages(portable(plan), plan.request.images)}
-        if not self.extensions.grammar:
-            return body | ({} if (schema := self._schema(plan.request)) is None else response_format(schema))
-        constraint: Any = plan.grammar.gbnf
-        for key in reversed(self.extensions.grammar):
-            constraint = {key: constraint}
-        return body | dict(constraint) | {"chat_template_kwargs": {"enable_thinking": False}}
+    def bodies(self, plan: Plan) -> list[Data]:
+        """The second, if any, is for a server that refuses the first one's schema."""
+        request = plan.request
+        body = self._common(request) | {"messages": self._messages(portable(plan), request.images)}
+        if self.quirks.grammar:
+            constraint: Any = plan.grammar.gbnf
+            for key in reversed(self.quirks.grammar):
+                constraint = {key: constraint}
+            return [body | constraint]
+        if (schema := self._schema(request)) is None:
+            return [body]
+        schema = schemas.wrapped(schema) if self._wraps(request) else schema
+        enforced = [schemas.response_format(each, strict=True) for each in [schemas.strict(schema)] if each]
+        return [body | form for form in (*enforced, schemas.response_format(schema))]
 
     def read(self, event: Data, heard: Transcript) -> None:
         match event.get("choices"):
             case [dict(choice), *_]:
                 delta = choice.get("delta") or choice.get("message")
-                heard.text += member(delta, "content", str) or ""
+                _read_content(member(delta, "content", object), heard)
                 heard.refusal += member(delta, "refusal", str) or ""
                 heard.reasoning += (
                     member(delta, "reasoning_content", str) or member(delta, "reasoning", str) or ""
@@ -95,9 +85,38 @@ class Dialect:
                 completion_tokens=member(usage, "completion_tokens", int) or 0,
             )
 
-    def reply(self, plan: Plan, heard: Transcript) -> Reply:
-        text = heard.text if plan.request.target is None else heard.text.strip()
-        return Reply(text, heard.usage, reasoning=heard.reasoning or None)
+    def so_far(self, request: Request, heard: Transcript) -> tuple[str, str]:
+        """The reasoning and the answer."""
+        if request.target is None and request.grammar is not FREE_TEXT:
+            return heard.reasoning, heard.text
+        reasoning, text = split_reasoning(heard.text)
+        if request.target is not None:
+            text = json_so_far(text, is_wrapped=self._wraps(request))
+        return heard.reasoning + reasoning, text
+
+    def reply(self, request: Request, heard: Transcript) -> Reply:
+        reasoning, text = self.so_far(request, heard)
+        if not heard.text.strip() and request.grammar is not FREE_TEXT:
+            # Where the grammar holds from the first token, a server takes the answer for reasoning.
+            if (filed := self._answer_in(request, reasoning, is_whole=True)) is not None:
+                return Reply(filed, heard.usage)
+        elif request.target is not None:
+            text = split_reasoning(heard.text)[1]
+            text = self._answer_in(request, text) or text.strip()
+        return Reply(
+            text if reasoning or request.target else heard.text, heard.usage, reasoning=reasoning or None
+        )
+
+    def _answer_in(self, request: Request, text: str, *, is_whole: bool = False) -> str | None:
+        if request.target is None:
+            return text if request.grammar.matches(text) else None
+        is_prose = is_whole and not json_so_far(text, is_wrapped=False)  # A fence in that is only a draft.
+        return None if is_prose else json_in(text, is_wrapped=self._wraps(request))
+
+    def _wraps(self, request: Request) -> bool:
+        if self.quirks.grammar or not self.quirks.needs_object:
+            return False
+        return (schema := self._schema(request)) is not None and schema.get("type") != "object"
 
     def _common(self, request: Request) -> Data:
         options = request.options
@@ -106,7 +125,8 @@ class Dialect:
             "max_tokens": options.max_tokens,
             "stream": True,
             "stream_options": {"include_usage": True},
-            **sampling_members(options.sampler, options.seed, self.extensions.sampling),
+            **self.quirks.neutral,
+            **sampling_members(options.sampler, options.seed, self.quirks.sampling),
         }
 
     def _messages(self, messages: Sequence[Message], images: Sequence[Image]) -> list[Data]:
@@ -132,8 +152,17 @@ class Dialect:
         return None
 
 
-def response_format(schema: Any) -> Data:
-    return {"response_format": {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}}
+def _read_content(content: object, heard: Transcript) -> None:
+    """Mistral's comes as a list of parts, with the reasoning among them."""
+    match content:
+        case str(text) | {"text": str(text)}:
+            heard.text += text
+        case {"thinking": thoughts}:
+            _read_content(thoughts, inner := Transcript())
+            heard.reasoning += inner.text
+        case [*parts]:
+            for part in parts:
+                _read_content(part, heard)
 
 
 def portable(plan: Plan) -> tuple[Message, ...]:

@@ -6,8 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from structgen.errors import OptionError, ServerError
-from structgen.generation.backends.chat_api.dialect import EXTENSIONS, Dialect, Extensions
+from structgen.generation.backends.chat_api.dialect import Dialect
 from structgen.generation.backends.chat_api.ollama import Ollama
+from structgen.generation.backends.chat_api.quirks import BY_OWNER, Quirks
 from structgen.generation.backends.chat_api.structgen_server import StructgenServer
 from structgen.generation.backends.connection import Connection, UnexpectedError, member
 
@@ -22,12 +23,12 @@ def find_dialect(connection: Connection, name: str) -> Dialect:
     path, n_ctx = f"{prefix}/chat/completions", member(card, "max_model_len", int)
     if owner == "structgen":
         width = member(card, "slots", int) or 1
-        return StructgenServer(model, path, EXTENSIONS[owner], n_ctx, width, has_logprobs=False)
-    if owner not in EXTENSIONS:
+        return StructgenServer(model, path, BY_OWNER[owner], n_ctx, width, has_logprobs=False)
+    if owner not in BY_OWNER:
         with suppress(ServerError):  # Then it is not Ollama, or it is behind a proxy that passes only /v1.
             if "version" in connection.ask("/api/version"):
                 return Ollama.open(connection, model)
-    return Dialect(model, path, EXTENSIONS.get(owner, Extensions()), n_ctx)
+    return Dialect(model, path, BY_OWNER.get(owner, Quirks()), n_ctx)
 
 
 def _listing(connection: Connection, *, is_needed: bool) -> tuple[str, list[dict[str, Any]] | None]:

@@ -6,52 +6,49 @@ a model away from the values that it should copy. Only /api/chat can switch thos
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Self
 
 from structgen.generation.backends.base import Plan
-from structgen.generation.backends.chat_api.dialect import (
-    Data,
-    Dialect,
-    Extensions,
-    Transcript,
-    portable,
-    with_images,
-)
+from structgen.generation.backends.chat_api.dialect import Data, Dialect, Transcript, portable, with_images
+from structgen.generation.backends.chat_api.quirks import OLLAMA, OLLAMA_THINK
 from structgen.generation.backends.chat_api.samplers import sampling_members
 from structgen.generation.backends.connection import Connection, member
 from structgen.generation.backends.logprobs import read_tokens
 from structgen.generation.result import Usage
 
-_SAMPLING = frozenset({"top_k", "top_p", "min_p", "frequency_penalty", "presence_penalty"})
-_NEUTRAL = {"repeat_penalty": 1, "top_k": 0, "top_p": 1, "min_p": 0, "presence_penalty": 0}
+_WHOLE_PROMPT = {"truncate": False, "shift": False}
+"""Also when the model is loaded, as a change of `shift` would load it again."""
 
 
+@dataclass
 class Ollama(Dialect):
+    think: bool | str = False
+
     @classmethod
     def open(cls, connection: Connection, model: str) -> Self:
         """Has the model loaded, as only then does Ollama say how large its context is."""
         about = connection.get("/api/show", {"model": model})
-        connection.get("/api/chat", {"model": model, "messages": [], "stream": False})
+        connection.get("/api/chat", {"model": model, "messages": [], "stream": False, **_WHOLE_PROMPT})
         loaded = member(connection.get("/api/ps"), "models", list) or []
         sizes = (member(each, "context_length", int) for each in loaded if member(each, "name", str) == model)
         sees = "vision" in (member(about, "capabilities", list) or ["vision"])
         lacks = {} if sees else {"images": "choose a vision model"}
-        return cls(model, "/api/chat", Extensions(sampling=_SAMPLING), next(sizes, None), lacks=lacks)
+        think = OLLAMA_THINK.get(member(about.get("details"), "family", str) or "", False)
+        return cls(model, "/api/chat", OLLAMA, next(sizes, None), lacks=lacks, think=think)
 
-    def body(self, plan: Plan) -> Data:
+    def bodies(self, plan: Plan) -> list[Data]:
         options = plan.request.options
-        sampling = sampling_members(options.sampler, options.seed, self.extensions.sampling)
+        sampling = sampling_members(options.sampler, options.seed, self.quirks.sampling)
         messages = with_images(portable(plan), plan.request.images)
         schema = self._schema(plan.request)
-        return {
+        body = {
             "model": self.model,
             "messages": [message.to_openai() | {"images": images} for message, images in messages],
-            "options": _NEUTRAL | sampling | {"num_predict": options.max_tokens},
-            "think": False,
-            "truncate": False,
-            "shift": False,
-            **({} if schema is None else {"format": schema or "json"}),
+            "options": {**self.quirks.neutral, **sampling, "num_predict": options.max_tokens},
+            "think": self.think,
         }
+        return [body | _WHOLE_PROMPT | ({} if schema is None else {"format": schema or "json"})]
 
     def read(self, event: Data, heard: Transcript) -> None:
         heard.text += member(event.get("message"), "content", str) or ""

@@ -6,20 +6,26 @@ import json
 from dataclasses import replace
 
 from structgen.generation.backends.base import Plan
-from structgen.generation.backends.chat_api.dialect import Data, Dialect, Transcript, response_format
+from structgen.generation.backends.chat_api.dialect import Data, Dialect, Transcript
+from structgen.generation.backends.chat_api.schemas import response_format
 from structgen.generation.backends.connection import member
 from structgen.generation.conversation import Message
 from structgen.generation.prompt.tools import tools_of
+from structgen.generation.request import Request
 from structgen.generation.result import Field, Repair, Reply
+from structgen.schema.target import Target
 
 _NO_CONTENT = 'root ::= ""'
 
 
 class StructgenServer(Dialect):
-    def body(self, plan: Plan) -> Data:
+    def bodies(self, plan: Plan) -> list[Data]:
+        return (
+            super().bodies(plan) if plan.request.target is None else [self._body(plan, plan.request.target)]
+        )
+
+    def _body(self, plan: Plan, target: Target) -> Data:
         request, options = plan.request, plan.request.options
-        if request.target is None:
-            return super().body(plan)
         system = [Message("system", options.system)] if options.system else []
         correction = plan.messages[-2:] if request.rejected else ()
         body = self._common(request) | {
@@ -30,7 +36,7 @@ class StructgenServer(Dialect):
             "text_first": options.text_first,
         }
         if (tools := tools_of(request)) is None:
-            return body | response_format(request.target.json_schema)
+            return body | response_format(target.json_schema)
         return body | {
             "tools": [tool.definition() for tool in tools.tools.values()],
             "tool_choice": "required" if tools.required else "auto",
@@ -46,9 +52,9 @@ class StructgenServer(Dialect):
                 known = heard.extras.setdefault("calls", {}).setdefault(call["index"], {"arguments": ""})
                 known |= call["function"] | {"arguments": known["arguments"] + call["function"]["arguments"]}
 
-    def reply(self, plan: Plan, heard: Transcript) -> Reply:
-        reply = super().reply(plan, heard)
-        if tools_of(plan.request) is not None:
+    def reply(self, request: Request, heard: Transcript) -> Reply:
+        reply = super().reply(request, heard)
+        if tools_of(request) is not None:
             given = heard.extras.get("calls", {}).values()
             calls = [{"name": call["name"], "arguments": json.loads(call["arguments"])} for call in given]
             reply = replace(reply, text=json.dumps(calls, ensure_ascii=False))

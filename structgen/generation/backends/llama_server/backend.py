@@ -14,9 +14,9 @@ from structgen.generation.backends.base import Attempt, Plan, ThreadAttempt
 from structgen.generation.backends.connection import Connection, PassingError, member
 from structgen.generation.backends.llama_server.prompt import Prompter
 from structgen.generation.backends.llama_server.samplers import sampling_settings
-from structgen.generation.backends.logprobs import Token, confidences, read_tokens
+from structgen.generation.backends.logprobs import read_tokens, scored
 from structgen.generation.backends.remote import RemoteBackend
-from structgen.generation.result import Reply, Usage
+from structgen.generation.result import Reply, Token, Usage
 from structgen.matching import Cursor
 
 _OVERRUN = 4
@@ -54,7 +54,7 @@ class LlamaServer(RemoteBackend):
         body = settings | {
             "prompt": self._prompter.prompt(plan),
             "n_predict": budget,
-            "n_probs": 1,
+            "n_probs": plan.request.options.logprobs or 1,
             "stop": [],
             "ignore_eos": False,
             "stream": True,
@@ -73,11 +73,10 @@ class LlamaServer(RemoteBackend):
                 attempt.received += piece
                 if event.get("stop"):
                     self._check_end(attempt.text, event, cursor, budget)
-                    fields = confidences(attempt.text, tokens, is_json=plan.request.target is not None)
-                    return Reply(attempt.text, _usage(event), fields=fields)
+                    return scored(Reply(attempt.text, _usage(event)), tokens, plan.request)
                 # A character of several tokens comes as one piece, with the probability of the last.
                 for token in read_tokens(event.get("completion_probabilities"))[-1:]:
-                    tokens.append(Token(piece.encode(errors="replace"), token.logprob))
+                    tokens.append(token._replace(piece=piece.encode(errors="replace")))
                 if number > budget + _OVERRUN:
                     raise self._cut_off(attempt.text, budget)
         raise PassingError(f"{self.name} broke off its reply; its log may say why")
