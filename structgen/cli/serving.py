@@ -4,11 +4,11 @@ from typing import Annotated
 
 from typer import Option
 
-import structgen
 from structgen.cli.flags import spread
 from structgen.cli.options import ModelFlags
 from structgen.cli.terminal import tell
 from structgen.errors import OptionError
+from structgen.generation.loading import load_behind
 
 
 @spread
@@ -18,6 +18,12 @@ def serve_command(
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes any free port.")] = 8000,
     api_key: Annotated[
         str | None, Option(metavar="KEY", envvar="STRUCTGEN_API_KEY", help="The key that clients must give.")
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME", help="A proxy's name to answer to on loopback without a key. May be repeated."
+        ),
     ] = None,
     max_queue: Annotated[
         int | None, Option(metavar="N", help="Requests under way or waiting, by default 64.")
@@ -33,7 +39,7 @@ def serve_command(
     ] = None,
     model: ModelFlags,
 ) -> None:
-    """Serve a model at /v1/chat/completions, as OpenAI's clients expect it."""
+    """Serve a model as OpenAI's clients expect it."""
     try:
         from structgen.serve import ServerLimits, create_app, process
     except ModuleNotFoundError as error:
@@ -45,8 +51,8 @@ def serve_command(
         "compile_seconds": max_compile_seconds,
     }
     limits = ServerLimits(**{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
-    with process.bind(host, port) as listener, structgen.load(model.model, **model.load_options()) as loaded:
-        app = create_app(loaded, api_key=api_key, limits=limits)
+    with process.bind(host, port) as listener, load_behind(model.model, **model.load_options()) as loaded:
+        app = create_app(loaded, api_key=api_key, limits=limits, allowed_hosts=allow_host or ())
         if api_key is None and not process.is_loopback(listener):
             tell("warning: anyone who can reach this address can use the model; set --api-key")
         tell(f"serving {loaded.name} at {process.listen(listener)}")

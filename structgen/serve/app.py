@@ -1,7 +1,7 @@
 """The routes."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -15,27 +15,38 @@ from starlette.exceptions import HTTPException
 import structgen
 from structgen.errors import OptionError
 from structgen.generation.model import LanguageModel
+from structgen.hosts import Hosts
 from structgen.serve.exchange import Exchange, Service
 from structgen.serve.failures import RequestError
 from structgen.serve.gate import Gate
 from structgen.serve.limits import ServerLimits
-from structgen.serve.protocol import ChatRequest
+from structgen.serve.protocol.chat import ChatRequest
+from structgen.serve.protocol.chat_replies import ChatReplies
+from structgen.serve.protocol.response_events import ResponseEvents
+from structgen.serve.protocol.responses import NO_STATE, ResponsesRequest
 
 _ERRORS: dict[int | str, dict[str, Any]] = {
-    "4XX": {"description": '`{"error": {"message", "type", "param", "code"}}`, with 400, 401, 413 or 429.'}
+    "4XX": {"description": '`{"error": {"message", "type", "param", "code"}}`, as OpenAI has it.'}
 }
 
 
 def create_app(
-    model: LanguageModel, *, api_key: str | None = None, limits: ServerLimits | None = None
+    model: LanguageModel,
+    *,
+    api_key: str | None = None,
+    limits: ServerLimits | None = None,
+    allowed_hosts: Iterable[str] = (),
 ) -> FastAPI:
-    """An ASGI application that serves a loaded model. Closing the model is left to the caller."""
+    """An ASGI application that serves a loaded model. Closing the model is left to the caller.
+
+    Without a key, a request that comes in on loopback must name this machine or one of `allowed_hosts`.
+    """
     if api_key is not None and not (isinstance(api_key, str) and api_key and api_key == api_key.strip()):
         raise OptionError("the API key must be a text with no space at either end; for no key, leave it out")
-    limits = limits or ServerLimits()
+    limits, hosts = limits or ServerLimits(), Hosts(allowed_hosts)
     service = Service(model, limits)
     listed = {"id": service.name, "object": "model", "created": int(time.time()), "owned_by": "structgen"}
-    listed |= {"max_model_len": getattr(model, "n_ctx", None), "slots": model.width}
+    listed |= {"max_model_len": service.n_ctx, "slots": model.width}
     keyed = [Depends(HTTPBearer(auto_error=False))] if api_key else []  # For the OpenAPI page; see `Gate`.
 
     @asynccontextmanager
@@ -44,14 +55,25 @@ def create_app(
         await anyio.to_thread.run_sync(service.threads.shutdown)  # None may be using the model after this.
 
     app = FastAPI(title="structgen", version=structgen.__version__, redoc_url=None, lifespan=lifespan)
-    app.add_middleware(Gate, api_key, limits, service.metrics)
+    app.add_middleware(Gate, api_key, hosts, limits, service.metrics)
     app.exception_handler(RequestValidationError)(_malformed)
     app.exception_handler(HTTPException)(_unrouted)
+    app.exception_handler(RequestError)(_refused)
 
     @app.post("/v1/chat/completions", dependencies=keyed, responses=_ERRORS)
     async def chat_completions(body: ChatRequest) -> Response:
         """OpenAI's chat completion. The reply's `structgen.fields` has each leaf's confidence and span."""
-        return Exchange(body, service)
+        return Exchange([body.inquiry()], ChatReplies(body, service.name), service)
+
+    @app.post("/v1/responses", dependencies=keyed, responses=_ERRORS)
+    async def responses(body: ResponsesRequest) -> Response:
+        """OpenAI's response, with no state: each request holds the whole conversation."""
+        return Exchange([body.inquiry()], ResponseEvents(body, service.name), service)
+
+    @app.api_route("/v1/responses/{_:path}", methods=["GET", "POST", "DELETE"], include_in_schema=False)
+    @app.api_route("/v1/conversations{_:path}", methods=["GET", "POST", "DELETE"], include_in_schema=False)
+    async def stateful(_: str) -> Response:
+        raise RequestError(400, "unsupported_value", NO_STATE)
 
     @app.get("/v1/models", dependencies=keyed)
     async def list_models() -> dict[str, Any]:
@@ -82,6 +104,10 @@ async def _malformed(request: Request, error: RequestValidationError) -> Respons
     elif isinstance(error.body, bytes | None):
         message = "send a JSON object, with the header `Content-Type: application/json`"
     return RequestError(400, "invalid_value", f"{param}: {message}" if param else message, param).response()
+
+
+async def _refused(request: Request, error: RequestError) -> Response:
+    return error.response()
 
 
 async def _unrouted(request: Request, error: HTTPException) -> Response:

@@ -1,26 +1,29 @@
-"""One request as calls of the library. It blocks, and so runs in a thread of its own.
-
-With tools, the model first makes its calls. If it makes none, it is asked again for the content.
-"""
+"""One request as calls of the library. They block, and so run in a thread of the request's own."""
 
 from __future__ import annotations
 
 import json
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any, NamedTuple, TypeAlias
 
-from structgen.compiler import CompiledGrammar
-from structgen.errors import BudgetError, ModelError, OptionError
+from structgen.errors import BudgetError, ModelError, OptionError, TruncationError
 from structgen.generation.arguments import Call
-from structgen.generation.model import LanguageModel
+from structgen.generation.model import Job, LanguageModel
+from structgen.generation.prompt.tools import tools_of
 from structgen.generation.request import FREE_TEXT, Request
-from structgen.generation.result import Reply, Usage
+from structgen.generation.result import Reply, Result
 from structgen.grammar import Grammar
 from structgen.serve.failures import HUNG_UP, RequestError
 from structgen.serve.grammars import Grammars
-from structgen.serve.protocol import ChatRequest, Tool
+from structgen.serve.protocol.answers import Answer, Piece
+from structgen.serve.protocol.members import Inquiry, unsupported
+
+Work: TypeAlias = Generator[Job, None, Answer]
+"""It yields the job that it waits for, and is resumed whenever that may have got further."""
 
 _LONGEST_TOKEN = 32
 """In characters, on average. A prompt that cannot fit even so is refused before it is tokenised."""
@@ -33,119 +36,177 @@ class Targets(NamedTuple):
     """Where the request leaves the model only the arguments of one call. `calls` is then their grammar."""
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
-    reply: Reply
-    """Its pointers lead into the content, or else into the list of calls."""
-    calls: tuple[tuple[str, str], ...] = ()
-    """The name and the JSON arguments of each."""
-    no_call_confidence: float | None = None
-    """Where the model was offered tools, and called none."""
-
-
-async def find_targets(body: ChatRequest, grammars: Grammars) -> Targets:
-    content = FREE_TEXT
-    if body.grammar is not None:
-        content = await grammars.get("gbnf", body.grammar, "grammar")
-    elif body.content_schema is not None:
-        content = await grammars.get("schema", body.content_schema, "response_format")
-    if not (tools := body.offered):
+async def find_targets(inquiry: Inquiry, grammars: Grammars) -> Targets:
+    content = FREE_TEXT if inquiry.constraint is None else await grammars.get(*inquiry.constraint)
+    if not (tools := inquiry.tools):
         return Targets(content)
-    parallel = body.parallel_tool_calls is not False and not isinstance(body.tool_choice, Tool)
-    if body.needs_call and len(tools) == 1 and not parallel:
+    if inquiry.needs_call and len(tools) == 1 and not inquiry.parallel:
         # This is how Instructor and LangChain ask for a record, so it gets a record's prompt.
-        function = tools[0].function
+        [function] = tools
         schema = {"type": "object", "properties": {}} if function.parameters is None else function.parameters
         described = {"type": "object", "description": function.description or "", **schema}
         return Targets(content, await grammars.get("schema", described, "tools"), function.name)
-    definitions = [tool.model_dump(exclude_none=True) for tool in tools]
-    given = {"tools": definitions, "required": body.needs_call, "parallel": parallel}
+    definitions = [{"type": "function", "function": tool.definition()} for tool in tools]
+    given = {"tools": definitions, "required": inquiry.needs_call, "parallel": inquiry.parallel}
     return Targets(content, await grammars.get("tools", given, "tools"))
 
 
+def run_all(works: Sequence[Work], width: int, abandoned: threading.Event) -> list[Answer]:
+    """At most `width` are under way at once, so that other requests get their turn between them."""
+    answers: dict[int, Answer] = {}
+    waiting = list(range(len(works)))
+    with ExitStack() as stack:
+        for work in works:
+            stack.enter_context(closing(work))
+        while waiting:
+            if abandoned.is_set():
+                raise RequestError(HUNG_UP, "hung_up", "the client has left")
+            jobs = []
+            for index in waiting[:width]:
+                try:
+                    jobs.append(next(works[index]))
+                except StopIteration as stop:
+                    answers[index] = stop.value
+                    waiting.remove(index)
+            for job in jobs:
+                job.advance() if job is jobs[0] else job.poll()
+    return [answers[index] for index in range(len(works))]
+
+
 class Completion:
-    """`on_text` is given each new piece of the content, or of the only tool's arguments, if it streams."""
+    """One of a request's answers. If it streams, `send` is given each piece."""
 
     def __init__(
-        self, body: ChatRequest, targets: Targets, model: LanguageModel, on_text: Callable[[str], None]
+        self,
+        inquiry: Inquiry,
+        targets: Targets,
+        choice: int,
+        model: LanguageModel,
+        send: Callable[[Piece], None],
     ) -> None:
-        self._body, self._targets, self._model, self._on_text = body, targets, model, on_text
-        self._sent = ""
-        self.abandoned = threading.Event()
+        self._inquiry, self._targets, self._choice = inquiry, targets, choice
+        self._model, self._send = model, send
+        self._sent = {"reasoning": "", "text": "", "arguments": ""}
 
-    def run(self) -> Answer:
-        targets, examples = self._targets, self._body.examples
-        if targets.calls is None:
-            return Answer(self._generate(targets.content, examples, is_shown=True))
-        if examples and targets.only_tool is not None:
-            examples = [(text, _only_arguments(calls)) for text, calls in examples]
-        reply = self._generate(targets.calls, examples, is_shown=targets.only_tool is not None)
-        if targets.only_tool is not None:
-            return Answer(_as_first_call(reply), ((targets.only_tool, reply.text),))
-        if calls := json.loads(reply.text):
-            written = ((call["name"], json.dumps(call["arguments"], ensure_ascii=False)) for call in calls)
+    def work(self) -> Work:
+        answer = yield from self._answer()
+        if self._inquiry.stream:
+            for piece in answer.pieces(self._choice):
+                if piece.kind == "reasoning" or not answer.calls or self._targets.only_tool:
+                    self._extend(piece)
+                else:
+                    self._send(piece)
+        return answer
+
+    def _answer(self) -> Work:
+        content, calls, only_tool = self._targets
+        _check_size(self._inquiry, self._model)
+        if calls is None:
+            return Answer((yield from self._reply(self._request(content), "text")))
+        if only_tool is not None:
+            examples = [
+                (text, _only_arguments(each)) for text, each in self._inquiry.options["examples"] or ()
+            ]
+            reply = yield from self._reply(self._request(calls, examples=examples), "arguments")
+            return Answer(_as_first_call(reply), ((only_tool, reply.text),))
+        reply = yield from self._reply(self._request(calls), None)
+        if made := json.loads(reply.text):
+            written = ((call["name"], json.dumps(call["arguments"], ensure_ascii=False)) for call in made)
             return Answer(reply, tuple(written))
-        content = self._generate(targets.content, None, is_shown=True)
-        return Answer(replace(content, usage=reply.usage + content.usage), (), reply.fields[""].confidence)
+        said = yield from self._reply(self._request(content, examples=None), "text")
+        return Answer(replace(said, usage=reply.usage + said.usage), (), reply.fields[""].confidence)
 
-    def _generate(self, grammar: Grammar, examples: Any, *, is_shown: bool) -> Reply:
-        options = self._body.options() | {"examples": examples}
-        is_shown = is_shown and bool(self._body.stream)
+    def _request(self, grammar: Grammar, **changes: Any) -> Request:
+        options = self._inquiry.options | changes
+        if options.get("seed") is not None and self._choice:
+            options["seed"] = (options["seed"] + self._choice) % 2**64
+        request = Call(grammar, options).request(self._inquiry.messages)
+        own = replace(request.options, cross_check=False, logprobs=self._inquiry.logprobs)
+        return replace(request, is_private=True, options=own)
+
+    def _reply(self, request: Request, kind: Any) -> Generator[Job, None, Reply]:
         # What was sent cannot be taken back, so an answer that may need a repair is held until it is valid.
-        is_live = is_shown and not grammar.unenforced
+        # Log-probabilities are known only at the end, and go with their text.
+        is_scored = request.options.logprobs is not None
+        is_live = self._inquiry.stream and kind and not (request.grammar.unenforced or is_scored)
         if is_live:
-            options |= {"max_retries": 0, "end_loops": False}
-        request = Call(grammar, options).request(self._body.messages)
-        request = replace(request, options=replace(request.options, cross_check=False))
-        self._check_size(request)
-        reply = self._finish(request, is_live=is_live)
-        if is_shown:
-            self._send(reply.text)
-        return reply
-
-    def _finish(self, request: Request, *, is_live: bool) -> Reply:
-        stops = [] if isinstance(request.grammar, CompiledGrammar) else self._body.stops
+            request = replace(request, options=replace(request.options, max_retries=0, end_loops=False))
+        stops = self._inquiry.stops if kind == "text" else ()
         job = self._model.start(request)
         try:
-            while not self.abandoned.is_set():
-                job.advance()
-                result, text = job.result, job.text
-                if result is not None and result.error is not None:
-                    raise result.error
-                if ends := [end for stop in stops if (end := text.find(stop)) >= 0]:
-                    return self._stopped(text[: min(ends)], job.usage)
-                if result is not None:
-                    return result
-                if is_live and len(safe := text[: _possible_stop(text, stops)]) > len(self._sent):
-                    self._send(safe)
-            raise RequestError(HUNG_UP, "hung_up", "the client has left")
+            while job.result is None:
+                text, reasoning = job.text, job.reasoning
+                if not is_scored and any(stop in text for stop in stops):
+                    return self._stopped(Reply(text, job.usage, reasoning=reasoning or None))
+                if self._inquiry.stream and reasoning:
+                    self._extend(Piece(self._choice, "reasoning", reasoning))
+                is_next = is_live and (reasoning or not request.options.think)  # Reasoning comes first.
+                if is_next and len(safe := text[: _possible_stop(text, stops)]) > len(self._sent[kind]):
+                    self._extend(Piece(self._choice, kind, safe))
+                yield job
         finally:
             job.cancel()
+        reply = _delivered(job.result, request)
+        return self._stopped(reply) if any(stop in reply.text for stop in stops) else reply
 
-    def _stopped(self, text: str, usage: Usage) -> Reply:
+    def _stopped(self, reply: Reply) -> Reply:
+        """The reply up to its first stop sequence."""
+        text, usage = reply.text, reply.usage
+        text = text[: min(text.index(stop) for stop in self._inquiry.stops if stop in text)]
         if not usage.completion_tokens and self._model.path is not None:  # An attempt counts them at its end.
             usage = replace(usage, completion_tokens=len(self._model.llama.spell(text, errors="replace")))
-        return Reply(text, usage)
+        starts, size = accumulate((len(each.piece) for each in reply.tokens), initial=0), len(text.encode())
+        tokens = tuple(token for token, start in zip(reply.tokens, starts, strict=False) if start < size)
+        return Reply(text, usage, reasoning=reply.reasoning, tokens=tokens)
 
-    def _send(self, text: str) -> None:
-        if not text.startswith(self._sent):
+    def _extend(self, whole: Piece) -> None:
+        """Send what is new in a text that grows."""
+        if whole.kind == "call":
+            return
+        sent = self._sent[whole.kind]
+        if not whole.text.startswith(sent):
+            if whole.kind == "reasoning":  # It is that of a second attempt.
+                return
             raise ModelError("the model took back text that was streamed")
-        if piece := text[len(self._sent) :]:
-            self._sent = text
-            self._on_text(piece)
-
-    def _check_size(self, request: Request) -> None:
-        n_ctx = getattr(self._model, "n_ctx", None)
-        size = sum(len(message.content) for message in request.messages)
-        if n_ctx is not None and size > n_ctx * _LONGEST_TOKEN:
-            raise BudgetError(
-                f"the messages have {size:,} characters, too many for {n_ctx:,} tokens; shorten them",
-                needed=size // _LONGEST_TOKEN,
-                available=n_ctx,
-            )
+        if whole.kind == "arguments" and not sent:
+            self._send(Piece(self._choice, "call", self._targets.only_tool or ""))
+        if whole.text != sent or not sent:
+            self._sent[whole.kind] = whole.text
+            self._send(whole._replace(text=whole.text[len(sent) :]))
 
 
-def _possible_stop(text: str, stops: list[str]) -> int:
+def _delivered(result: Result[Any], request: Request) -> Reply:
+    """Another server reports a text that reached `max_tokens` as a failure, and here it is an answer."""
+    if isinstance(result.error, TruncationError) and request.grammar is FREE_TEXT:
+        return Reply(result.error.text, result.usage, ("",))
+    if result.error is not None:
+        raise result.error
+    if request.options.logprobs is not None and result.text and not (result.tokens or tools_of(request)):
+        raise unsupported("logprobs", "this model gives none, so leave it out")
+    return result
+
+
+def _check_size(inquiry: Inquiry, model: LanguageModel) -> None:
+    n_ctx, options = getattr(model, "n_ctx", None), inquiry.options
+    size = max(_characters([inquiry.messages, options.get("examples")]), len(options.get("source") or ""))
+    if n_ctx is not None and size > n_ctx * _LONGEST_TOKEN:
+        raise BudgetError(
+            f"the request has {size:,} characters of text, too many for {n_ctx:,} tokens; shorten it",
+            needed=size // _LONGEST_TOKEN,
+            available=n_ctx,
+        )
+
+
+def _characters(data: Any) -> int:
+    """Of the texts in JSON data, without its images. Any other value counts as one."""
+    if isinstance(data, dict):
+        data = [value for key, value in data.items() if key != "image_url"]
+    if isinstance(data, list | tuple):
+        return 1 + sum(map(_characters, data))
+    return len(data) if isinstance(data, str) else 1
+
+
+def _possible_stop(text: str, stops: Sequence[str]) -> int:
     """Where the end of the text begins to spell one of the stop sequences."""
     first = max(0, len(text) - max(map(len, stops), default=0))
     starts = (start for start in range(first, len(text)) for stop in stops if stop.startswith(text[start:]))

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import asyncio
-import json
+import threading
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePath
+from typing import TypeAlias
 
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from structgen.generation.model import LanguageModel
-from structgen.serve.completion import Answer, Completion, find_targets
+from structgen.serve.completion import Completion, Work, find_targets, run_all
 from structgen.serve.failures import RequestError, as_request_error, json_response
 from structgen.serve.grammars import Grammars
 from structgen.serve.limits import ServerLimits
 from structgen.serve.metrics import Metrics
-from structgen.serve.protocol import ChatRequest
-from structgen.serve.replies import Data, Replies
+from structgen.serve.protocol.answers import Answer, Events, Piece, Replies
+from structgen.serve.protocol.members import Data, Inquiry
+
+_Event: TypeAlias = Piece | list[Answer] | RequestError
 
 _STREAM_HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
@@ -32,27 +36,29 @@ class Service:
     def __init__(self, model: LanguageModel, limits: ServerLimits) -> None:
         self.model = model
         self.name = PurePath(model.name).stem if model.name.endswith(".gguf") else model.name
+        self.n_ctx: int | None = getattr(model, "n_ctx", None)
         self.grammars = Grammars(limits)
         self.metrics = Metrics()
         # Whichever thread waits drives the whole batch. Two more have the next prompts ready for it.
         self.threads = ThreadPoolExecutor(model.width + 2, "structgen-request")
 
-    def run(self, completion: Completion) -> Answer | RequestError:
+    def run(self, works: Sequence[Work], abandoned: threading.Event) -> list[Answer] | RequestError:
         try:
             with self.metrics.running.track_inprogress():
-                answer = completion.run()
+                answers = run_all(works, self.model.width, abandoned)
         except Exception as error:
-            return as_request_error(error)
-        self.metrics.record(answer.reply.usage)
-        return answer
+            return as_request_error(error, n_ctx=self.n_ctx)
+        for answer in answers:
+            self.metrics.record(answer.reply.usage)
+        return answers
 
 
 class Exchange(Response):
     """The status is sent with the first text, so that a stream that cannot begin gets a plain error."""
 
-    def __init__(self, body: ChatRequest, service: Service) -> None:
+    def __init__(self, inquiries: Sequence[Inquiry], replies: Replies, service: Service) -> None:
         super().__init__()
-        self._body, self._service = body, service
+        self._inquiries, self._replies, self._service = inquiries, replies, service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answering = asyncio.create_task(self._answer(scope, receive, send))
@@ -65,51 +71,45 @@ class Exchange(Response):
                 answering.result()
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        body, service, loop = self._body, self._service, asyncio.get_running_loop()
-        try:
-            targets = await find_targets(body, service.grammars)
-        except Exception as error:
-            return await as_request_error(error).response()(scope, receive, send)
-        events: asyncio.Queue[str | Answer | RequestError] = asyncio.Queue()
+        service, loop, abandoned = self._service, asyncio.get_running_loop(), threading.Event()
+        events: asyncio.Queue[_Event] = asyncio.Queue()
 
-        def post(event: str | Answer | RequestError) -> None:
-            if not completion.abandoned.is_set():
+        def post(event: _Event) -> None:
+            if not abandoned.is_set():
                 loop.call_soon_threadsafe(events.put_nowait, event)
 
-        completion = Completion(body, targets, service.model, post)
-        replies = Replies(service.name, targets.only_tool)
-        work = service.threads.submit(lambda: post(service.run(completion)))
+        works: list[Work] = []
+        try:
+            for inquiry in self._inquiries:
+                targets = await find_targets(inquiry, service.grammars)
+                for choice in range(inquiry.count):
+                    works.append(Completion(inquiry, targets, choice, service.model, post).work())
+        except Exception as error:
+            return await as_request_error(error).response()(scope, receive, send)
+        running = service.threads.submit(lambda: post(service.run(works, abandoned)))
         try:
             match await events.get():
                 case RequestError() as failure:
                     await failure.response()(scope, receive, send)
-                case Answer() as answer if not body.stream:
-                    await json_response(replies.whole(answer))(scope, receive, send)
-                case first:
-                    await self._stream(first, events, replies, send)
+                case Piece() as first:
+                    assert isinstance(self._replies, Events)
+                    await _stream(first, events, self._replies, send)
+                case answers:
+                    await json_response(self._replies.whole(answers))(scope, receive, send)
         finally:
-            completion.abandoned.set()
-            work.cancel()
+            abandoned.set()
+            running.cancel()
 
-    async def _stream(
-        self,
-        event: str | Answer | RequestError,
-        later: asyncio.Queue[str | Answer | RequestError],
-        replies: Replies,
-        send: Send,
-    ) -> None:
-        async def write(*chunks: Data) -> None:
-            text = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks)
-            await send({"type": "http.response.body", "body": text.encode(), "more_body": True})
 
-        await send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
-        await write(replies.opening())
-        while isinstance(event, str):
-            await write(replies.piece(event))
-            event = await later.get()
-        if isinstance(event, RequestError):
-            await write(event.body())
-        else:
-            options = self._body.stream_options
-            await write(*replies.closing(event, has_usage=bool(options and options.include_usage)))
-        await send({"type": "http.response.body", "body": b"data: [DONE]\n\n"})
+async def _stream(event: _Event, later: asyncio.Queue[_Event], replies: Events, send: Send) -> None:
+    async def write(events: Iterable[Data], *, is_last: bool = False) -> None:
+        text = "".join(map(replies.frame, events)) + replies.end * is_last
+        await send({"type": "http.response.body", "body": text.encode(), "more_body": not is_last})
+
+    await send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
+    await write(replies.opening())
+    while isinstance(event, Piece):
+        await write(replies.piece(event))
+        event = await later.get()
+    ending = replies.failure(event) if isinstance(event, RequestError) else replies.closing(event)
+    await write(ending, is_last=True)

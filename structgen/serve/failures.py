@@ -22,8 +22,8 @@ HUNG_UP = 499
 """nginx's status for a client that left before its answer. It appears only in the metrics."""
 
 _TYPES = {401: "authentication_error", 429: "rate_limit_error"}
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
-_LIBRARY_REMEDY = re.compile(r", or raise the limit with Limits\(.*?\)")
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}, 429: {"Retry-After": "1"}}
+_LIBRARY_REMEDY = re.compile(r", or raise the limit with Limits\(.*?\)|,( or)? pass split=True")
 
 _log = logging.getLogger("structgen.serve")
 
@@ -46,12 +46,18 @@ def json_response(data: Any, status: int = 200, headers: dict[str, str] | None =
     return Response(json.dumps(data), status, headers, "application/json")
 
 
-def as_request_error(error: Exception, param: str | None = None) -> RequestError:
+def as_request_error(error: Exception, param: str | None = None, n_ctx: int | None = None) -> RequestError:
     match error:
         case RequestError():
             return error
-        case BudgetError():
-            return RequestError(400, "context_length_exceeded", error.message)
+        case BudgetError() if error.message.startswith("max_tokens"):
+            return RequestError(400, "invalid_value", error.message, "max_tokens")
+        case BudgetError():  # LiteLLM, and so DSPy, knows it by these words, and LangChain by the code.
+            size = f"{n_ctx or error.available} tokens" if n_ctx or error.available else "exceeded"
+            message = (
+                f"This model's maximum context length is {size}: {_LIBRARY_REMEDY.sub('', error.message)}"
+            )
+            return RequestError(400, "context_length_exceeded", message, "messages")
         case ValidationError() | TruncationError():
             return RequestError(400, "no_valid_answer", str(error))
         case ServerError():

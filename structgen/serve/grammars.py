@@ -1,7 +1,7 @@
 """Requests' schemas, tools and GBNF as grammars.
 
 Compiling is Python, which holds the interpreter's lock and cannot be stopped. So it is done in worker
-processes, and one that takes too long is killed while the other requests go on.
+processes, and one that takes too long, or whose clients have all hung up, is killed while the others go on.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import asyncio
 import json
 import pickle
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from typing import Any
 
 import anyio
@@ -32,6 +32,7 @@ class Grammars:
     def __init__(self, limits: ServerLimits) -> None:
         self._limits = limits
         self._kept: OrderedDict[tuple[Kind, str], asyncio.Task[Grammar | RequestError]] = OrderedDict()
+        self._waiting: Counter[asyncio.Task[Grammar | RequestError]] = Counter()
         self._workers = asyncio.Semaphore(_WORKERS)
 
     async def get(self, kind: Kind, given: Any, param: str) -> Grammar:
@@ -46,7 +47,14 @@ class Grammars:
         task = self._kept[key]
         if len(self._kept) > _KEPT:
             self._kept.popitem(last=False)
-        if isinstance(outcome := await asyncio.shield(task), RequestError):
+        self._waiting[task] += 1
+        try:
+            outcome = await asyncio.shield(task)
+        finally:
+            self._waiting -= Counter([task])
+            if task not in self._waiting and task.cancel():
+                self._kept.pop(key, None)
+        if isinstance(outcome, RequestError):
             self._kept.pop(key, None)
             raise outcome
         return outcome

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ipaddress
 import signal
 import socket
 import sys
@@ -10,6 +9,7 @@ import sys
 import uvicorn
 from starlette.types import ASGIApp
 
+from structgen import hosts
 from structgen.errors import OptionError
 
 _SWITCH_SECONDS = 0.0005
@@ -33,7 +33,7 @@ def bind(host: str, port: int) -> socket.socket:
 
 
 def is_loopback(listener: socket.socket) -> bool:
-    return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+    return hosts.is_loopback(listener.getsockname()[0])
 
 
 def listen(listener: socket.socket) -> str:

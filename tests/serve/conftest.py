@@ -1,13 +1,16 @@
 """Servers on loopback, each in a thread of this process."""
 
+import json
 import socket
 import threading
 from contextlib import contextmanager
 
 import pytest
 import uvicorn
+from starlette.testclient import TestClient
 
 from structgen.serve import create_app
+from structgen.testing import FakeModel
 
 KEY = "a-key-for-tests"
 
@@ -36,3 +39,14 @@ def _no_tracing(monkeypatch):
     for name in ("LANGSMITH_TRACING", "LANGCHAIN_TRACING_V2"):
         monkeypatch.setenv(name, "false")
     monkeypatch.setenv("OTEL_SDK_DISABLED", "true")
+
+
+@contextmanager
+def faked(answers=None, **keywords):
+    """A client of an application with scripted answers, in this thread."""
+    with TestClient(create_app(FakeModel(answers), **keywords), base_url="http://127.0.0.1") as client:
+        yield client
+
+
+def events_of(response):
+    return [json.loads(line[6:]) for line in response.iter_lines() if line.startswith("data: {")]

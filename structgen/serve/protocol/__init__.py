@@ -1,0 +1,1 @@
+"""What each route is sent and what it sends back. Nothing here runs a model."""
