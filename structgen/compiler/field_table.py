@@ -103,6 +103,10 @@ class Field:
     def __repr__(self) -> str:
         return f"<Field {self.pointer!r}: {' or '.join(self.kinds)}>"
 
+    def as_table(self) -> FieldTable:
+        """The table whose root is this place."""
+        return FieldTable(self._shape, self.table.limits)
+
     @cached_property
     def _branches(self) -> list[Branch]:
         return list(filter(self.table.branches.contents, self.table.branches.of(self._shape)))

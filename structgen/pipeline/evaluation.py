@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import time
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -11,12 +12,12 @@ from typing import Any
 
 from structgen.compiler import CompiledGrammar
 from structgen.documents import Ocr
-from structgen.errors import ModelError, StructgenError
+from structgen.errors import InputError, ModelError, StructgenError
 from structgen.grammar import Grammar
 from structgen.limits import DEFAULT_LIMITS, Limits
 from structgen.pipeline.inputs.records import Format, Layout
 from structgen.pipeline.inputs.sources import Origin
-from structgen.pipeline.labels import Label, read_labels
+from structgen.pipeline.labels import Label, Labels, read_labels
 from structgen.pipeline.labels.checks import as_answer
 from structgen.pipeline.metrics.comparers import Rule
 from structgen.pipeline.metrics.values import FieldType, declared_type
@@ -69,7 +70,7 @@ def evaluate(
     )
     task = Task.create(target, options, load_options, limits, field)
     grammar, locale, context = task.recipe.grammar, options.get("locale"), options.get("validation_context")
-    labels = read_labels(labelled, grammar, layout, inputs=inputs, locale=locale, context=context).checked()
+    labels = _truth(read_labels(labelled, grammar, layout, inputs=inputs, locale=locale, context=context))
     judge = Judge(grammar, labels, compare, missing_is_null, context)
 
     scores, summary = [], Summary(len(labels))
@@ -83,6 +84,18 @@ def evaluate(
             if progress is not None:
                 progress(summary, outcome)
     return Score(tuple(scores), judge.aligner, summary.seconds)
+
+
+def _truth(labels: Labels) -> list[Label]:
+    """A score against a model's own labels would measure agreement, and hide the mistakes that are shared."""
+    checked = [label for label in labels.checked() if not label.by_model]
+    if not checked:
+        message = "all of these labels are a model's; check some with structgen review, and score on those"
+        raise InputError(message, path=labels.name)
+    if left_out := len(labels.items) - len(checked):
+        message = f"{left_out:,} of the {len(labels.items):,} labels are a model's, and are not scored"
+        warnings.warn(message, stacklevel=3)
+    return checked
 
 
 class Judge:

@@ -88,7 +88,10 @@ def extract(
     task = Task.create(target, options, load_options, limits, field)
 
     suffix, table = Path(output).suffix.lower(), task.recipe.fields
-    contents = Contents(table.columns if table else (), details, with_input or suffix == ".xlsx")
+    further = ("model",) * (options.get("escalate") is not None)
+    contents = Contents(
+        table.columns if table else (), details, with_input or suffix == ".xlsx", further=further
+    )
     exporter = _EXPORTERS[suffix](contents, table) if suffix in _EXPORTERS else None
     encoder = Table(contents, _SEPARATORS[suffix]) if suffix in _SEPARATORS else JsonLines(contents)
     form = f"{suffix}, details {'on' if details else 'off'}{', with input' * contents.with_input}"
@@ -121,7 +124,9 @@ def extract(
         run = Run(fingerprint, encoder.preamble, source, earlier, default_model)
         unread = task.seeded(source.listed())
         # The review page reads a file again, but has no other way to the texts of a pipe or of Python values.
-        kept = Contents(details=True, with_input=source.path is None or not source.is_repeatable)
+        kept = Contents(
+            details=True, with_input=source.path is None or not source.is_repeatable, further=further
+        )
         writer = _Writer(encoder, kept, Summary(total), progress)
 
         def outcomes_of(records: Iterable[Record]) -> Iterator[Outcome]:

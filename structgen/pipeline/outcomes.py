@@ -28,11 +28,13 @@ class Outcome:
     """The record's, unless it has none or has an image."""
     warning: str | None = None
     review: tuple[str, ...] = ()
-    """The pointers of the leaves that a tuned folder is not sure enough of."""
+    """The pointers of the leaves that need review."""
     repaired: tuple[str, ...] = ()
     """The pointers of the values that a repair or rounding changed."""
     rejected: Any = None
     """Beside an error: the JSON data that was read, and failed a check. `fields` are then of this."""
+    model: str | None = None
+    """The name of the one that answered."""
 
     @property
     def status(self) -> Status:

@@ -195,7 +195,7 @@ class Engine:
                     outcome = _outcome(record, error=str(error), rejected=error.rejected, fields=fields)
                 except StructgenError as error:
                     outcome = _failure(record, error)
-                yield outcome
+                yield replace(outcome, model=result.model)
             yield from (_failure(record, record.error) for record in waiting if record.error)
             waiting.clear()
 

@@ -16,7 +16,7 @@ from structgen.pipeline.inputs.records import Formatted, Unreadable
 from structgen.pipeline.inputs.tables import Cells
 
 _NO_RESULT = Unreadable("is a formula with no saved result; open the workbook and save it again")
-_ESCAPE = re.compile("_x(00[01][0-9A-F])_")  # Of a control character.
+_ESCAPE = re.compile("_x(00[01][0-9A-F]|005F)_")  # Of a control character, or of the _ that starts one.
 _MERGE = re.compile(rb'<(?:\w+:)?mergeCell\s+ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _LITERAL = r'"[^"]*"|\\.|[_*].|\[[^\]]*\]|[^0#?"\\_*\[;@]'
 _NUMBER_FORMAT = re.compile(rf"((?:{_LITERAL})*)([#,]*0[0,-]*(?<!,)(?:\.0+)?)((?:{_LITERAL})*)(;.*)?")

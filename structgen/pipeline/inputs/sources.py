@@ -6,7 +6,7 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -22,6 +22,7 @@ from structgen.pipeline.inputs.records import Format, Layout, Record, Row
 from structgen.pipeline.inputs.workbooks import workbook_rows
 
 Origin = str | os.PathLike[str] | Iterable[Any]
+SheetReader = Callable[[IO[bytes], Layout, Sequence[str]], Iterator[Row]]
 
 _FORMATS: dict[str, Format] = {
     ".jsonl": "jsonl",
@@ -97,28 +98,28 @@ class Source:
         """The records, in which a document has its digest but is not yet read."""
         if not self.has_documents:
             return self._records()
-        return (list_file(path, folder, self.layout) for path, folder in self._files())
+        return (list_file(path, folder, self.layout) for path, folder in self.files())
 
     def find(self, identifier: str) -> Record | None:
         """The document with this id, not yet read."""
-        found = (each for each in self._files() if file_id(*each) == identifier)
+        found = (each for each in self.files() if file_id(*each) == identifier)
         return next((list_file(*each, self.layout) for each in found), None)
 
-    def _files(self) -> Iterator[tuple[Path, Path]]:
+    def files(self) -> Iterator[tuple[Path, Path]]:
         """Each with the folder that its id is relative to."""
         if self.path is not None and self.is_folder:
             yield from ((path, self.path) for path in walk(self.path))
         elif self.path is not None and self.has_documents:
             yield self.path, self.folder
 
-    def rows(self, wanted: Sequence[str]) -> Iterator[Row]:
+    def rows(self, wanted: Sequence[str], sheets: SheetReader = workbook_rows) -> Iterator[Row]:
         """All that there are. The header of a table is the row that has one of the columns `wanted`."""
         try:
             if is_frame(self.origin):
                 yield from frame_rows(self.origin, [*wanted, self.layout.id_field or "id"])
             elif isinstance(self.origin, str | os.PathLike):
                 with ExitStack() as stack:
-                    yield from self._file_rows(Path(self.origin), stack, wanted)
+                    yield from self._file_rows(Path(self.origin), stack, wanted, sheets)
             else:
                 yield from (_python_row(item, self.layout.field) for item in self.origin)
         except InputError as error:
@@ -132,7 +133,9 @@ class Source:
         for number, row in enumerate(chain(head, rows), start=1):
             yield self.layout.record(row, f"#{number}" if has_ids else number, name, folder)
 
-    def _file_rows(self, path: Path, stack: ExitStack, wanted: Sequence[str]) -> Iterator[Row]:
+    def _file_rows(
+        self, path: Path, stack: ExitStack, wanted: Sequence[str], sheets: SheetReader
+    ) -> Iterator[Row]:
         layout = self.layout
         try:
             stream: IO[bytes] = sys.stdin.buffer if self.is_stdin else stack.enter_context(path.open("rb"))
@@ -142,7 +145,7 @@ class Source:
         kind = self.format
         if kind in ("xlsx", "parquet"):
             stream = stream if stream.seekable() else io.BytesIO(stream.read())  # Their index is at the end.
-            return workbook_rows(stream, layout, wanted) if kind == "xlsx" else parquet_rows(stream)
+            return sheets(stream, layout, wanted) if kind == "xlsx" else parquet_rows(stream)
         if not hasattr(stream, "peek"):
             stream = io.BufferedReader(stream)  # type: ignore[type-var]
         lines = read_lines(stream, layout.encoding, layout.limits)

@@ -10,16 +10,16 @@ from itertools import islice
 from typing import IO, Any
 
 from structgen.errors import InputError, StructgenError
-from structgen.pipeline.inputs.records import Layout, Row, find_name
+from structgen.pipeline.inputs.records import Layout, Row, find_name, has_name
 from structgen.pipeline.inputs.sheets import Merge, Workbook
 from structgen.pipeline.inputs.tables import HEAD_ROWS, Cells, Header, only_header, possible_headers
 
 
 def workbook_rows(file: IO[bytes], layout: Layout, wanted: Sequence[str]) -> Iterator[Row]:
     """Those of the one sheet whose header has one of the columns `wanted`."""
-    with _reading():
+    with reading():
         workbook = Workbook(file)
-        sheet, header = _find_table(workbook, layout, wanted)
+        sheet, header = find_table(workbook, layout, wanted)
         if header is None:
             return
         yield from table_rows(workbook, sheet, header)
@@ -34,7 +34,10 @@ def table_rows(workbook: Workbook, sheet: str, header: Header) -> Iterator[Row]:
         yield replace(row, values={name: value for name, value in row.values.items() if name})
 
 
-def _find_table(workbook: Workbook, layout: Layout, wanted: Sequence[str]) -> tuple[str, Header | None]:
+def find_table(
+    workbook: Workbook, layout: Layout, wanted: Sequence[str], lesser: Sequence[str] = ()
+) -> tuple[str, Header | None]:
+    """The sheet and its header. One of `lesser` is taken only if no other has a column that is wanted."""
     sheets = workbook.sheets(hidden=layout.sheet is not None)
     if layout.sheet is not None:
         if (chosen := find_name(sheets, layout.sheet)) is None:
@@ -43,6 +46,7 @@ def _find_table(workbook: Workbook, layout: Layout, wanted: Sequence[str]) -> tu
     heads = {sheet: _even(islice(workbook.rows(sheet, layout.header_line), HEAD_ROWS)) for sheet in sheets}
     found = {sheet: list(possible_headers(heads[sheet], wanted, layout.header_line)) for sheet in sheets}
     tables = [sheet for sheet in sheets if found[sheet]]
+    tables = [sheet for sheet in tables if not has_name(lesser, sheet)] or tables
     if len(tables) > 1:
         raise InputError(
             f"the sheets {tables[0]!r} and {tables[1]!r} could each hold the records; name one with --sheet"
@@ -91,7 +95,7 @@ def _filled_down(rows: Iterator[Cells], merges: Sequence[Merge]) -> Iterator[Cel
 
 
 @contextmanager
-def _reading() -> Iterator[None]:
+def reading() -> Iterator[None]:
     try:
         yield
     except StructgenError:

@@ -12,20 +12,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
 from typing import Any
 
 from structgen.compiler import CompiledGrammar
-from structgen.errors import InputError, OptionError, StructgenError
+from structgen.errors import InputError, StructgenError
 from structgen.grammar import Grammar
-from structgen.pipeline.inputs.documents import load
 from structgen.pipeline.inputs.records import Layout, Record, Row
 from structgen.pipeline.inputs.sources import Origin, Source
-from structgen.pipeline.inputs.stored_digests import is_among
 from structgen.pipeline.labels.checks import check_label, json_data
 from structgen.pipeline.labels.columns import Columns, is_output
+from structgen.pipeline.labels.sheets import joined_rows
+from structgen.pipeline.labels.texts import Texts
 from structgen.pipeline.outputs.encoders import cell
-from structgen.pipeline.outputs.journal import provenance
 
 _SHOWN_PROBLEMS = 10
 
@@ -78,12 +77,14 @@ def read_labels(
     """
     source = Source(origin, layout)
     wanted = [layout.required[0], "input", layout.id_field or "id"]
-    rows = [_unmarked(row, is_workbook=source.format == "xlsx") for row in source.rows(wanted)]
+    compiled = grammar if isinstance(grammar, CompiledGrammar) else None
+    table = compiled.fields if compiled else None
+    found = source.rows(wanted, partial(joined_rows, table=table, locale=locale))
+    rows = [_unmarked(row, is_workbook=source.format == "xlsx") for row in found]
     if not rows:
         raise InputError("there are no labelled records", path=source.name)
-    compiled = grammar if isinstance(grammar, CompiledGrammar) else None
     try:
-        columns = Columns(compiled.fields if compiled else None, rows, locale)
+        columns = Columns(table, rows, locale)
     except InputError as error:
         error.path = source.name
         raise
@@ -127,9 +128,9 @@ def _records(rows: Sequence[Row], source: Source, inputs: Origin | None) -> Iter
         layout = replace(layout, field="input")
     if not any(map(layout.has_id, rows)):
         layout = replace(layout, id_field=None)
-    has_ids, texts = any(map(layout.has_id, rows)), _Texts(source, inputs)
-    has_texts = any(layout.required[0] in row for row in rows)
-    if not (has_texts or texts.source) and any(row.problem is None for row in rows):
+    has_ids, texts = any(map(layout.has_id, rows)), Texts(source, inputs)
+    has_texts = any(layout.required[0] in row or "read_from" in row.values for row in rows)
+    if not (has_texts or texts.is_known) and any(row.problem is None for row in rows):
         raise InputError(
             f"no record has {layout.required[0]!r}; name the column of texts with --field, or give the "
             "records that the ids refer to with --inputs",
@@ -138,48 +139,4 @@ def _records(rows: Sequence[Row], source: Source, inputs: Origin | None) -> Iter
     for number, row in enumerate(rows, start=1):
         record = layout.record(row, f"#{number}" if has_ids else number, source.name, source.folder)
         is_blank = row.problem is None and not row.values.get(layout.required[0])
-        yield texts.find(record.id) if record.error and is_blank and has_ids and texts.source else record
-
-
-class _Texts:
-    """The records that labels refer to by id. They are read only if a label has no text of its own."""
-
-    def __init__(self, labels: Source, inputs: Origin | None) -> None:
-        self._digests: frozenset[str] | None = None
-        self.source: Source | None = None
-        if inputs is not None:
-            names = {
-                name: getattr(labels.layout, name)
-                for name in ("field", "id_field", "image_field", "locale_field", "ocr")
-            }
-            self.source = Source(inputs, Layout(limits=labels.layout.limits, **names))
-        elif labels.path is not None and (run := provenance(labels.path, labels.layout.limits)):
-            self.source, self._digests = run
-
-    @cached_property
-    def _by_id(self) -> dict[str, Record]:
-        records: dict[str, Record] = {}
-        try:
-            for record in self.source.listed() if self.source else ():
-                if str(record.id) in records:
-                    record = Record(
-                        record.id, error=InputError("two records have this id; give each its own")
-                    )
-                records[str(record.id)] = record
-        except (InputError, OptionError) as error:
-            error.message += "; this was read for the labels' texts, and --inputs says where those are"
-            raise
-        return records
-
-    def find(self, identifier: str | int) -> Record:
-        record = self._by_id.get(str(identifier))
-        record = record and load(record)
-        if record is None:
-            problem = f"the input has no record with the id {identifier!r}"
-        elif record.error is not None:
-            problem = f"its text cannot be read: {record.error}"
-        elif self._digests is not None and not is_among(record, self._digests):
-            problem = f"the record {identifier!r} has changed since the run; to use it anyway, pass --inputs"
-        else:
-            return record
-        return Record(identifier, error=InputError(problem))
+        yield (texts.find(row, record.id) if record.error and is_blank and has_ids else None) or record

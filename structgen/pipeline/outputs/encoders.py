@@ -38,6 +38,8 @@ class Contents:
     with_input: bool = False
     header: tuple[str, ...] = ()
     """The columns of a table that is resumed, which keeps those that it was begun with."""
+    further: tuple[str, ...] = ()
+    """The columns that only some tables have: `model` and `labelled_by`."""
 
     def line(self, outcome: Outcome) -> dict[str, Any]:
         line: dict[str, Any] = {"id": outcome.id}
@@ -54,6 +56,8 @@ class Contents:
             line["fields"] = outcome.fields
         if outcome.warning is not None:
             line["warning"] = outcome.warning
+        if "model" in self.further and outcome.model is not None:
+            line["model"] = outcome.model
         return line
 
     @property
@@ -67,6 +71,7 @@ class Contents:
             "repaired",
             "rejected",
             "warning",
+            *self.further,
         ]
         return list(self.header) or ["id", *["input"] * self.with_input, *declared, "value", *notes]
 
@@ -106,7 +111,10 @@ class Table:
         return codecs.BOM_UTF8 + self._row(self.contents.columns)
 
     def encode(self, outcome: Outcome) -> bytes:
-        return self._row(self.contents.row(self.contents.line(outcome)))
+        return self.encode_line(self.contents.line(outcome))
+
+    def encode_line(self, line: Mapping[str, Any]) -> bytes:
+        return self._row(self.contents.row(line))
 
     def continuing(self, path: Path) -> Table:
         """With the columns that the file has, if a run of this schema can have written them."""

@@ -152,7 +152,9 @@ class Journal:
             if not self._size:
                 header = {"format": FORMAT, "version": VERSION, "fingerprint": run.fingerprint}
                 header |= {"default_model": run.default_model} if run.default_model else {}
-                self._note(header | _source_note(run.source, self.path.parent))
+                if run.source.path is not None and run.source.is_repeatable:
+                    header["source"] = source_note(run.source, self.path.parent)
+                self._note(header)
                 os.fsync(self._journal.fileno())
                 write_all(self._rows, run.preamble)
 
@@ -193,9 +195,8 @@ def provenance(output: Path, limits: Limits) -> tuple[Source, frozenset[str]] | 
         path = beside(output.resolve(), ".run")
         with path.open("rb") as journal:
             header = _header(journal)
-            layout = Layout(**header["source"]["layout"], limits=limits)
             digests = frozenset(entry[0] for entry in map(_parsed, journal) if isinstance(entry, list))
-        return Source(Path(os.path.normpath(path.parent / header["source"]["path"])), layout), digests
+        return noted_source(header["source"], path.parent, limits), digests
     return None
 
 
@@ -207,14 +208,27 @@ def _header(journal: IO[bytes]) -> dict[str, Any]:
     return header
 
 
-def _source_note(source: Source, folder: Path) -> dict[str, Any]:
-    if source.path is None or not source.is_repeatable:
-        return {}
+def kept_lines(output: Path) -> Iterator[tuple[str, dict[str, Any] | None]]:
+    """The digest and the `Entry.line` of each record in the journal beside `output`, if there is one."""
+    with suppress(OSError), beside(output.resolve(), ".run").open("rb") as journal:
+        for entry in map(_parsed, journal):
+            if isinstance(entry, list):
+                yield entry[0], entry[4] if len(entry) > 4 else None
+
+
+def source_note(source: Source, folder: Path | None) -> dict[str, Any]:
+    """How a file in `folder` says where an input is, and how it is laid out."""
+    assert source.path is not None
     path = source.path.parent.resolve() / source.path.name
     with suppress(ValueError):  # On another drive.
-        path = Path(os.path.relpath(path, folder))
+        path = Path(os.path.relpath(path, folder)) if folder else path
     layout = {name: value for name, value in changed_fields(source.layout).items() if name != "limits"}
-    return {"source": {"path": path.as_posix(), "layout": layout}}
+    return {"path": path.as_posix(), "layout": layout}
+
+
+def noted_source(note: Mapping[str, Any], folder: Path, limits: Limits) -> Source:
+    """The reverse of `source_note`."""
+    return Source(Path(os.path.normpath(folder / note["path"])), Layout(**note["layout"], limits=limits))
 
 
 def _parsed(line: bytes) -> Any:

@@ -126,10 +126,8 @@ class FileSink:
     def begin(self, run: Run) -> None:
         with writing(self._name):
             self._journal.begin(run)
-            if (
-                self._exporter and not self._goes_on and self._path.exists()
-            ):  # It stays until the new is whole.
-                self._journal.note_export(file_digest(self._path))
+            if self._exporter and not self._goes_on and self._path.exists():
+                self._journal.note_export(file_digest(self._path))  # It stays until its successor is whole.
             self._hold_rows()
 
     def append(self, entry: Entry) -> None:

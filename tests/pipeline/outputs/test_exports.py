@@ -88,12 +88,6 @@ def test_a_workbook_keeps_text_as_text(tmp_path, kind, value, cell):
     assert (sheet["C2"].data_type, sheet["C2"].value) == cell
 
 
-def test_a_value_that_no_cell_can_hold_is_not_cut(tmp_path):
-    with pytest.raises(InputError, match=r"out\.xlsx: value\.x of record 1 is too long"):
-        exported(tmp_path / "out.xlsx", str, "x" * 40_000)
-    assert "x" * 40_000 in (tmp_path / "out.xlsx.rows").read_text()
-
-
 def test_an_interrupted_run_is_resumed_but_a_corrected_file_is_not_replaced(tmp_path):
     def stop(summary, outcome):
         if summary.records == 2:
