@@ -14,6 +14,7 @@ import structgen
 from structgen.generation.arguments import Keywords
 
 MODULES = ["", ".errors", ".sampling", ".llama", ".hub", ".pipeline", ".testing", ".serve"]
+MODULES += [".review"]
 MODULES += [".integrations.transformers"]
 PINNED = Path(__file__).with_name("api.txt")
 

@@ -25,6 +25,7 @@ COMMANDS = {
     "sample": "inspecting",
     "generate": "generating",
     "extract": "extracting",
+    "review": "reviewing",
     "eval": "evaluating",
     "serve": "serving",
     "tune": "tuning",

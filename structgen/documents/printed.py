@@ -26,8 +26,8 @@ Pages: TypeAlias = Pdf | Pictures
 NEEDS_OCR = "install structgen with its `ocr` extra"
 
 
-def read_pages(file: Pages, ocr: Ocr, limits: Limits, before: int = 0) -> Document:
-    """`before` is the number of pages in the earlier attachments of a mail."""
+def read_pages(file: Pages, ocr: Ocr, limits: Limits, before: int = 0, only: int | None = None) -> Document:
+    """`before` is the number of pages in the earlier attachments of a mail. `only` is one page to read."""
     if before + file.count > limits.pages:
         raise limits.exceeded("pages", f"the number of pages, {before + file.count:,},")
     may_recognize = ocr != "never" and engine.is_installed()
@@ -35,7 +35,7 @@ def read_pages(file: Pages, ocr: Ocr, limits: Limits, before: int = 0) -> Docume
     pages: list[list[Block]] = []
     problems: dict[str, list[int]] = {}
     size, has_body = 0, False
-    for number in range(1, file.count + 1):
+    for number in range(1, file.count + 1) if only is None else [only]:
         try:
             page = PageText(np.zeros(0, MARK), is_scan=True) if ocr == "always" else file.text(number)
             marks = page.marks

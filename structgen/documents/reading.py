@@ -75,10 +75,23 @@ def render_page(
 ) -> Image.Image:
     """A page as it is shown, with so many pixels on its longest side. Boxes are fractions of this picture."""
     with _pages(file, format, limits or DEFAULT_LIMITS) as pages:
-        if not 1 <= page <= len(pages):
-            raise InputError(f"there is no page {page}; the file has {len(pages)}")
-        owner, number = pages[page - 1]
+        owner, number = _page(pages, page)
         return owner.render(number, longest)
+
+
+def read_page(
+    file: File, page: int, *, ocr: Ocr = "auto", format: str | None = None, limits: Limits | None = None
+) -> Document:
+    """The text of one page, at the cost of that page alone."""
+    with _pages(file, format, limits or DEFAULT_LIMITS) as pages:
+        owner, number = _page(pages, page)
+        return read_pages(owner, ocr, limits or DEFAULT_LIMITS, page - number, only=number)
+
+
+def _page(pages: list[tuple[Pages, int]], page: int) -> tuple[Pages, int]:
+    if not 1 <= page <= len(pages):
+        raise InputError(f"there is no page {page}; the file has {len(pages)}")
+    return pages[page - 1]
 
 
 def format_of(name: str | os.PathLike[str]) -> Format | None:
