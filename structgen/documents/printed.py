@@ -43,7 +43,10 @@ def read_pages(file: Pages, ocr: Ocr, limits: Limits, before: int = 0, only: int
                 page.is_scan and may_recognize
             ):  # What the page holds as text is exact, so OCR does not see it.
                 image = file.render(number, engine.LONGEST_SIDE, with_text=not len(marks))
-                marks = np.concatenate([marks, engine.recognize(image, file.size(number)[0])])
+                found, illegible = engine.recognize(image, file.size(number)[0])
+                marks = np.concatenate([marks, found])
+                if illegible:
+                    problems.setdefault("OCR could not read some lines", []).append(number)
         except InputError as error:
             problems.setdefault(error.message, []).append(number)
             continue

@@ -10,7 +10,7 @@ from itertools import groupby, pairwise
 from structgen.documents.document import CELL_BREAK, Document, joined
 from structgen.documents.layout.grids import CELL_GAP, TIGHT, Column, Grid, grids
 from structgen.documents.layout.phrases import Line, Phrase, gap, lines, merged, pitch
-from structgen.documents.layout.rows import Row, rows, sums_start
+from structgen.documents.layout.rows import rows
 
 _PROSE_LINES = 4
 """So many long lines on each side of a gap make two columns of prose."""
@@ -43,31 +43,38 @@ def blocks(phrases: Sequence[Phrase], page: int, depth: int = 0) -> Iterator[Blo
             for part in _sides(grid.lines, edge):
                 yield from blocks(part, page, depth + 1)
             continue
-        table = rows(grid)
-        start = sums_start(table)
-        columns = [(column.left, column.right) for column in grid.columns]
-        yield Block([_cells(row, range(len(columns)), page) for row in table[:start]], columns)
-        if table[start:]:
-            yield Block([_cells(row, sorted(row), page) for row in table[start:]])
+        table = [[_unwrapped(row.get(at, []), page) for at in range(len(grid.columns))] for row in rows(grid)]
+        yield Block(table, [(column.left, column.right) for column in grid.columns])
     yield from _paragraphs(found[done:], page)
 
 
 def _paragraphs(found: Sequence[Line], page: int) -> Iterator[Block]:
     pitches = [pitch(*pair) for pair in pairwise(found)]
     usual = sorted(pitches)[len(pitches) // 4] if len(pitches) > 4 else 0  # It is larger in double spacing.
-    paragraph: list[list[Document]] = []
-    for line, distance in zip(found, [*pitches, float("inf")], strict=False):
-        cells = line[:1]
-        for phrase in line[1:]:
-            cells += [phrase if gap(cells[-1], phrase) > CELL_GAP else merged(cells.pop(), phrase)]
-        paragraph.append([cell.placed(page) for cell in cells])
-        if distance > max(TIGHT + 0.15, min(1.15 * usual, 2.7)):
-            yield Block(paragraph)
-            paragraph = []
+    limit = max(TIGHT + 0.15, min(1.15 * usual, 2.7))
+    paragraphs: list[list[Line]] = []
+    for line in found:
+        # Two paragraphs side by side may take turns.
+        near = (
+            each
+            for each in paragraphs[:-3:-1]
+            if _is_under(each[-1], line) and pitch(each[-1], line) <= limit
+        )
+        if (paragraph := next(near, None)) is None:
+            paragraphs.append(paragraph := [])
+        paragraph.append(line)
+    return (Block([_cells(line, page) for line in paragraph]) for paragraph in paragraphs)
 
 
-def _cells(row: Row, columns: Sequence[int], page: int) -> list[Document]:
-    return [_unwrapped(row.get(index, []), page) for index in columns]
+def _is_under(upper: Line, lower: Line) -> bool:
+    return upper[0].left < lower[-1].right + 4 * lower[0].size and lower[0].left < upper[-1].right
+
+
+def _cells(line: Line, page: int) -> list[Document]:
+    cells = line[:1]
+    for phrase in line[1:]:
+        cells += [phrase if gap(cells[-1], phrase) > CELL_GAP else merged(cells.pop(), phrase)]
+    return [cell.placed(page) for cell in cells]
 
 
 def _unwrapped(cell: Sequence[Phrase], page: int) -> Document:
@@ -122,14 +129,28 @@ def _is_column_of_prose(side: Sequence[Phrase]) -> bool:
 
 def _edge_between_blocks(grid: Grid) -> float | None:
     """Where the grid is two blocks side by side, such as two addresses, and its lines are no rows."""
+    figures = sum(column.has_figures for column in grid.columns)
+    if figures > 1 and len(grid.lines[0]) >= len(grid.columns) - 1 > 2:
+        return None  # Its first line runs across.
     for index, column in enumerate(grid.columns[1:], start=1):
         left, right = grid.columns[:index], grid.columns[index:]
-        are_stacks = (
-            _is_stack(left[-1]) and _is_stack(column) and not any(each.has_figures for each in grid.columns)
-        )
-        if (are_stacks and len(grid.columns) < 5) or not _share_baselines(left, right):
+        if column.has_figures:
+            continue  # A figure says nothing without what stands before it.
+        are_stacks = _is_stack(left[-1]) and _is_stack(column) and not figures and len(grid.columns) < 5
+        if are_stacks or _is_beside_labels(left, right) or not _share_baselines(left, right):
             return column.left
     return None
+
+
+def _is_beside_labels(left: Sequence[Column], right: Sequence[Column]) -> bool:
+    """Whether the right side is labels with their values, and the left a text with lines of its own."""
+    if len(right) != 2 or any(each.has_figures for each in (*left, right[0])):
+        return False
+    labels, values = (each.phrases for each in right)
+    count, beside = len(lines([*labels, *values])), [phrase for each in left for phrase in each.phrases]
+    is_level = len(lines(beside)) == len(lines([*beside, *labels])) == count
+    has_heading = not any(map(str.isdecimal, min(values, key=lambda phrase: phrase.baseline).text))
+    return count == len(labels) == len(values) > 1 and not is_level and not has_heading
 
 
 def _is_stack(column: Column) -> bool:
@@ -145,8 +166,6 @@ def _share_baselines(left: Sequence[Column], right: Sequence[Column]) -> bool:
     sides = ([each for column in side for each in column.phrases] for side in (left, right))
     few, many = sorted((lines(side) for side in sides), key=len)
     levels = [line[0].baseline for line in many]
-    if abs(few[0][0].baseline - levels[0]) < 0.2 * few[0][0].size and len(left) + len(right) > 3:
-        return True  # The heading of a table runs across.
     levels += [(one + other) / 2 for one, other in pairwise(levels)]
     level = sum(any(abs(line[0].baseline - each) < 0.17 * line[0].size for each in levels) for line in few)
     return level > 0.7 * len(few)

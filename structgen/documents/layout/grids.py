@@ -18,8 +18,10 @@ CELL_GAP = 1.2
 """No line of justified prose has a gap this wide."""
 TIGHT = 1.5
 """The largest pitch of the lines of one paragraph or cell."""
-_LOOSE = 4.5
-"""The largest pitch of the rows of one table."""
+WRAPPED = 1.9
+"""The same, for a line that could be nothing else."""
+_LOOSE, _LOOSEST = 4.5, 8
+"""The largest pitch of the rows of one table, and of those in which every cell is aligned."""
 _TALLEST_ROW = 12
 
 
@@ -44,7 +46,7 @@ class Column:
     def has_figures(self) -> bool:
         """Whether most of its cells are figures. One cell may be its heading."""
         count = sum(phrase.is_figure for phrase in self.phrases)
-        return count > 0 and 2 * count >= len(self.phrases) - 1
+        return count > 0 and 2 * count > len(self.phrases) - 1
 
 
 class Grid:
@@ -71,27 +73,44 @@ class Grid:
             index = min(under.start, len(self.columns) - 1)
             if len(under) > 1 and phrase.is_figure:
                 index = max(under, key=lambda index: _overlap(self.columns[index], phrase))
+            if phrase is line[0] and self._is_sum(line):
+                index = min(index, len(self.columns) - 2)
             cells[index] = merged(cells[index], phrase) if index in cells else phrase
         return cells
 
     def _grow(self, step: int) -> None:
         """Lines that do not fit, such as those of a wrapped cell, are taken if a later one does."""
         edge = index = self.start if step < 0 else self.end - 1
+        is_past_heading = False
         while 0 <= (index := index + step) < len(self._lines) and self._is_free[index]:
             line, distance = self._lines[index], pitch(self._lines[index - step], self._lines[index])
-            is_past_heading = step < 0 and self._is_heading(self._lines[edge])
-            if distance > (TIGHT if is_past_heading else _LOOSE) or abs(index - edge) > _TALLEST_ROW:
+            if is_past_heading := is_past_heading or (step < 0 and self._is_heading(self._lines[edge])):
+                limit = TIGHT
+            else:
+                is_full = [*map(self._under, line)] == [range(at, at + 1) for at in range(len(self.columns))]
+                limit = _LOOSEST if len(self.columns) > 2 and (is_full or self._is_aligned(line)) else _LOOSE
+            if distance > limit or abs(index - edge) > _TALLEST_ROW:
                 break
-            if step > 0 and distance > TIGHT and self._is_heading(line):
+            if step > 0 and self._is_heading(line) and (distance > TIGHT or not self._is_aligned(line)):
                 break
             is_next = index == edge + step
-            if self._fits(line) or (is_next and self._wraps(line, distance, step)):
+            if self._fits(line) or (
+                is_next and (self._wraps(line, distance, step) or (step > 0 and self._is_sum(line)))
+            ):
                 for each in range(edge + step, index + step, step):
                     self._add(self._lines[each])
                 edge = index
                 self.start, self.end = min(self.start, edge), max(self.end, edge + 1)
             elif not self._may_be_inside(line):
                 break
+
+    def _is_sum(self, line: Line) -> bool:
+        """Whether it is a label, which may stand anywhere, and a figure in the last of several columns."""
+        if sum(column.has_figures for column in self.columns) < 2:
+            return False
+        return (
+            len(line) == 2 < len(self.columns) and line[1].is_figure and self.columns[-1].is_aligned(line[1])
+        )
 
     def _fits(self, line: Line) -> bool:
         line = self._separated(line)
@@ -112,30 +131,31 @@ class Grid:
         """Whether the line goes on with the cells next to it. Above them, it may be a title."""
         neighbour = self._lines[self.start if step < 0 else self.end - 1]
         known = (pitch(*pair) for pair in pairwise(self.lines[-20:]) if len(pair[1]) == 1)
-        if distance > max(TIGHT, min(known, default=0) + 0.05) or line[0].size > 1.2 * neighbour[0].size:
+        is_first = self._under(line[0]).start == 0
+        # Under the first column it may be a note, and a wrapped cell of any other leaves the first blank.
+        limit = max(TIGHT if is_first or step < 0 else WRAPPED, min(known, default=0) + 0.05)
+        if distance > limit or line[0].size > 1.2 * neighbour[0].size:
             return False
-        under = [self._under(phrase) for phrase in line]
-        is_title = step < 0 and len(line) == 1 and under[0].start == 0
-        return not is_title and all(
-            len(each) == 1 and self.columns[each[0]].is_aligned(phrase)
-            for each, phrase in zip(under, line, strict=True)
-        )
+        return self._is_aligned(line) and not (step < 0 and len(line) == 1 and is_first)
+
+    def _is_aligned(self, line: Line) -> bool:
+        under = ((self._under(phrase), phrase) for phrase in line)
+        return all(len(each) == 1 and self.columns[each[0]].is_aligned(phrase) for each, phrase in under)
 
     def _may_be_inside(self, line: Line) -> bool:
-        """A description may run over the columns of a wide table. Between labels, such a line is prose."""
-        spills = any(len(self._under(phrase)) > 1 for phrase in line)
-        return not spills or (len(self.columns) > 2 and len(line) < len(self.columns))
+        """A description may run over the columns of figures. Among labels, such a line is prose."""
+        spills = sum(len(self._under(phrase)) > 1 for phrase in line)
+        has_heading = not any(phrase.is_figure for phrase in self._lines[self.start])
+        is_table = has_heading or sum(column.has_figures for column in self.columns) > 1
+        return not spills or (spills == 1 and is_table and len(self.columns) > max(2, len(line)))
 
     def _is_heading(self, line: Line) -> bool:
-        """Whether it has words over two columns of figures, or over the only one."""
-        if len(line) < 2 or any(phrase.is_figure for phrase in line):
+        """Whether it is words alone in a table of figures: three phrases, or two that stand over figures."""
+        if len(line) < 2 or len(self.columns) < 3 or any(phrase.is_figure for phrase in line):
             return False
         figures = {index for index, column in enumerate(self.columns) if column.has_figures}
         covered = {index for phrase in line for index in self._under(phrase)}
-        return len(self.columns) > 2 and (
-            len(figures & covered) >= min(2, len(figures)) > 0
-            or (bool(figures) and len(line) == len(self.columns))
-        )
+        return bool(figures) and (len(line) > 2 or len(figures & covered) >= min(2, len(figures)))
 
     def _awaits_figures(self, line: Line) -> bool:
         """Whether this is the first line with figures, under what may be their headings."""
@@ -143,7 +163,7 @@ class Grid:
         return has_none and any(phrase.is_figure for phrase in line)
 
     def _add(self, line: Line) -> None:
-        for phrase in self._separated(line):
+        for phrase in line[1:] if self._is_sum(line) else self._separated(line):
             under = self._under(phrase)
             if not under:
                 insort(self.columns, Column(phrase.left, phrase.right, [phrase]), key=lambda each: each.left)
@@ -160,7 +180,7 @@ class Grid:
         result: Line = []
         for phrase in line:
             pieces: dict[int, Phrase] = {}
-            if len(self._under(phrase)) > 1 and len(line) > 2:
+            if len(self._under(phrase)) > 1 and len(line) >= max(3, len(self.columns) - 2):
                 for word in phrase.words():
                     index = max(self._under(phrase), key=lambda index: _overlap(self.columns[index], word))
                     pieces[index] = merged(pieces[index], word) if index in pieces else word
@@ -194,7 +214,8 @@ def grids(lines: Sequence[Line]) -> Iterator[Grid]:
     for seed in sorted(range(len(lines)), key=lambda index: -len(lines[index])):
         if is_free[seed] and any(gap(*pair) > CELL_GAP for pair in pairwise(lines[seed])):
             grid = Grid(lines, seed, is_free)
-            if len(grid.lines) > 1 and len(grid.columns) > 1:
+            is_table = len(grid.columns) > 2 or sum(len(line) > 1 for line in grid.lines) > 1
+            if is_table and len(grid.lines) > 1 and len(grid.columns) > 1:
                 is_free[grid.start : grid.end] = [False] * len(grid.lines)
                 yield grid
 

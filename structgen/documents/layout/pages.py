@@ -1,14 +1,14 @@
 """The blocks of all pages to one text, in which a table that runs over several pages is one table.
 
 Its repeated headings and the sums that it carries over are left out. The footers and page headings that
-interrupt it follow it.
+interrupt it come after the page on which it ends.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import compress, pairwise, takewhile
 
 from structgen.documents.document import BLOCK_BREAK, Document, joined
 from structgen.documents.layout.blocks import Block
@@ -21,26 +21,48 @@ _HEADING_LINES = 4
 
 def assemble(pages: Sequence[Sequence[Block]]) -> Document:
     result = list(pages[0]) if pages else []
-    whole: dict[int, Block] = {}
-    """For the part of a table on a later page, the block in the result that has its rows."""
+    table = rest = Block([])  # The last table that ran on, and its latest part.
+    interruptions: list[Block] = []
     for before, page in pairwise(pages):
-        rest = list(page)
-        if (pair := _continuation(before, page)) is not None:
-            head, tail = pair
-            table = whole[id(tail)] = whole.get(id(head), head)
-            _extend(table.rows, tail.rows)
-            position = next(index for index, block in enumerate(page) if block is tail)
-            known = {_text(block.rows) for block in before}
-            rest = [
-                *(each for each in page[:position] if _text(each.rows) not in known),
-                *page[position + 1 :],
-            ]
-        result += rest
-    return joined(BLOCK_BREAK, (block.document() for block in result))
+        if (pair := _continuation(before, page)) is None:
+            result += [*interruptions, *page]
+            interruptions = []
+            continue
+        end, start = pair
+        table, rest = table if before[end] is rest else before[end], page[start]
+        _extend(table.rows, rest.rows)
+        footer = before[end + 1 :]
+        result[len(result) - len(footer) :] = page[start + 1 :]
+        known, shown = ({_text(each.rows) for each in blocks} for blocks in (before, page))
+        interruptions += [each for each in footer if _text(each.rows) not in shown]
+        interruptions += [each for each in page[:start] if _text(each.rows) not in known]
+    result += interruptions
+    return joined(BLOCK_BREAK, (part.document() for block in result for part in _without_sums(block)))
 
 
-def _continuation(before: Sequence[Block], page: Sequence[Block]) -> tuple[Block, Block] | None:
-    """A table of one page, and its rest on the next."""
+def _without_sums(block: Block) -> list[Block]:
+    """A table, and the sums at its end: rows of a label and one figure, or with its widest column blank."""
+    table = block.rows
+    if len(block.columns) < 3 or len(table) < 3 or (usual := max(len(_texts(row)) for row in table[1:])) < 3:
+        return [block]
+    body = [row for row in table[1:] if len(_texts(row)) == usual]
+    widest = max(range(len(block.columns)), key=lambda column: sum(len(row[column].text) for row in body))
+
+    def is_sum(row: list[Document]) -> bool:
+        is_pair = len(_texts(row)) == 2 and len(row) - 1 in _figures(row)
+        return len(_texts(row)) < usual and (is_pair or not _texts(row[: widest + 1]))
+
+    end = len(table) - sum(1 for _ in takewhile(is_sum, reversed(table)))
+    used = [any(cell.text for cell in column) for column in zip(*table[:end], strict=True)]
+    rows, sums = (
+        [[*compress(row, used)] for row in table[:end]],
+        [[each for each in row if each.text] for row in table[end:]],
+    )
+    return [Block(each) for each in (rows, sums) if each]
+
+
+def _continuation(before: Sequence[Block], page: Sequence[Block]) -> tuple[int, int] | None:
+    """The index of a table of one page, and that of its rest on the next."""
     for end, head in reversed(list(enumerate(before))):
         for start, tail in enumerate(page if len(head.columns) > 2 else ()):
             if not _has_same_columns(head, tail):
@@ -50,7 +72,7 @@ def _continuation(before: Sequence[Block], page: Sequence[Block]) -> tuple[Block
             if _is_carried(head.rows[-1], first, head.rows) or (
                 len(below) < 2 and len(above) <= _HEADING_LINES and not any(map(_has_amount, below))
             ):
-                return head, tail
+                return end, start
     return None
 
 

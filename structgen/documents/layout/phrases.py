@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import TypeAlias
 
 import numpy as np
@@ -18,8 +19,9 @@ from structgen.documents.layout.glyphs import SPACE, Glyph
 _PHRASE_GAP = 0.7
 """Wider than a space, even in a fixed-pitch font."""
 _SAME_LINE = 0.4
-_LEADER = re.compile(r"(?:[-_=.·…‐–—─] ?){4,}:?")
+_LEADER = re.compile(r"(?:[-_=.·…‐–—─] ?){4,}:?|\.{2,} ?:")
 """Characters that draw a rule, or lead the eye from a label to its value."""
+_DATE = re.compile(r"(\d\d?\W+\w+|\w+\W+\d\d?)\W+\d{4}")
 _LIST_MARKER = re.compile(r"[^\w\s]|\(?\w{1,4}\)|\w{1,2}\.|\d+(\.\d+)+\.?")
 
 
@@ -38,7 +40,8 @@ class Phrase:
     def is_figure(self) -> bool:
         """Whether it is mostly digits, as an amount, a date or a code is."""
         digits, letters = sum(map(str.isdecimal, self.text)), sum(map(str.isalpha, self.text))
-        return digits > 0 and letters <= max(3, digits)
+        is_numeric = digits > 0 and letters < max(4, digits) and len(re.findall(r"[^\W\d]+", self.text)) < 3
+        return is_numeric or _DATE.fullmatch(self.text) is not None
 
     @cached_property
     def is_right_to_left(self) -> bool:
@@ -60,7 +63,7 @@ Line: TypeAlias = list[Phrase]
 
 def phrases(glyphs: Iterable[Glyph]) -> list[Phrase]:
     """From glyphs in the order of their drawing, with `SPACE` between words."""
-    found = (piece for run in _runs(glyphs) for piece in _without_leaders(run))
+    found = (piece for run in _runs(glyphs) for piece in _without_leaders(_in_order(run)))
     # Text is made bold by drawing it twice.
     unique = {
         (each.text, round(each.left / each.size), round(each.baseline / each.size)): each for each in found
@@ -116,7 +119,7 @@ def _runs(glyphs: Iterable[Glyph]) -> Iterator[list[Glyph]]:
         if run and (distance > _PHRASE_GAP or goes_back or (abs(rise) > 0.2 and not is_script)):
             yield run
             run = []
-        if run and (is_spaced or distance > 0.45):
+        if run and (is_spaced or distance > 0.25):
             run.append(SPACE)
         if run and is_script and rise > 0.15:
             glyph = glyph._replace(text=raised(glyph.text))
@@ -126,6 +129,17 @@ def _runs(glyphs: Iterable[Glyph]) -> Iterator[list[Glyph]]:
         is_spaced = False
     if run:
         yield run
+
+
+def _in_order(run: list[Glyph]) -> list[Glyph]:
+    """PDFium gives the letters of some words of Arabic or Hebrew from left to right."""
+    if all(glyph.text < "\u0590" for glyph in run):
+        return run
+    groups = groupby(run, lambda glyph: _is_right_to_left(glyph.text))
+    ordered = (
+        sorted(each, key=lambda glyph: -glyph.left) if is_turned else each for is_turned, each in groups
+    )
+    return [glyph for group in ordered for glyph in group]
 
 
 def _without_leaders(run: list[Glyph]) -> Iterator[Phrase]:

@@ -10,7 +10,7 @@ from itertools import pairwise
 from statistics import median
 from typing import TypeAlias
 
-from structgen.documents.layout.grids import TIGHT, Grid
+from structgen.documents.layout.grids import TIGHT, WRAPPED, Column, Grid
 from structgen.documents.layout.phrases import Phrase, pitch
 
 Row: TypeAlias = dict[int, list[Phrase]]
@@ -30,13 +30,20 @@ def rows(grid: Grid) -> list[Row]:
         bool(own) or {0, len(grid.columns) - 1} <= line.keys()
         for own, line in zip(figures, cells, strict=True)
     ]
+    body = next((index for index, own in enumerate(figures) if own), 0)
+    heading = {index for index in range(body) if numeric & cells[index].keys()}
+    is_whole = [whole or index in heading for index, whole in enumerate(is_whole)]
     between_rows = _row_pitch(pitches, figures, is_whole)
 
     def may_join(upper: range, lower: range) -> bool:
         distance = pitches[upper[-1]]
         wholes = [[index for index in group if is_whole[index]] for group in (upper, lower)]
         if not all(wholes):
-            return distance <= TIGHT or distance < between_rows - _NOISE
+            is_title = not wholes[0] and grid.lines[upper[-1]][0].size > 1.15 * grid.lines[lower[0]][0].size
+            limit = max(TIGHT, between_rows - _NOISE, min(WRAPPED, between_rows + _NOISE) * (upper[0] > 0))
+            return distance <= limit and not (is_title and distance > TIGHT)
+        if heading.issuperset(wholes[0] + wholes[1]) and len(grid.columns) > 2:
+            return distance <= TIGHT
         collides = any(
             figures[one] & cells[other].keys() or figures[other] & cells[one].keys()
             for one in wholes[0]
@@ -44,30 +51,14 @@ def rows(grid: Grid) -> list[Row]:
         )
         return not collides and len(grid.columns) > 2 and distance < min(TIGHT, between_rows - _NOISE)
 
-    # Where the lines are evenly spaced, a cell runs on below its figures, unless the first runs above.
-    runs_above = len(cells) > 2 and is_whole[-1] and not is_whole[1] and not numeric & cells[1].keys()
     ending_at = {index: range(index, index + 1) for index in range(len(cells))}
     starting_at = dict(ending_at)
-    for index in _closest_first(pitches, is_upwards=runs_above):
+    for index in sorted(range(len(pitches)), key=_order(grid, cells, pitches, is_whole).__getitem__):
         upper, lower = ending_at[index], starting_at[index + 1]
         if may_join(upper, lower):
             del starting_at[lower.start]
             starting_at[upper.start] = ending_at[lower[-1]] = range(upper.start, lower.stop)
     return [_row(cells[group.start : group.stop]) for group in starting_at.values()]
-
-
-def sums_start(table: Sequence[Row]) -> int:
-    """Where the sums under a table begin: rows at its end with few cells, and none in its widest column."""
-    if len(table) < 3 or (usual := max(map(len, table[1:]))) < 3:
-        return len(table)
-    body = [row for row in table[1:] if len(row) == usual]
-    widest = max(
-        body[0], key=lambda index: sum(len(line.text) for row in body for line in row.get(index, ()))
-    )
-    start = len(table)
-    while len(table[start - 1]) < usual and min(table[start - 1]) > widest:
-        start -= 1
-    return start
 
 
 def _row_pitch(pitches: Sequence[float], figures: Sequence[set[int]], is_whole: Sequence[bool]) -> float:
@@ -81,12 +72,40 @@ def _row_pitch(pitches: Sequence[float], figures: Sequence[set[int]], is_whole: 
     return median([max(pitches[one:other]) for one, other in pairwise(starts)] or [TIGHT])
 
 
-def _closest_first(pitches: Sequence[float], *, is_upwards: bool) -> list[int]:
-    ranks, least = {}, -1.0
-    for index in sorted(range(len(pitches)), key=pitches.__getitem__):
-        least = pitches[index] if pitches[index] > least + _NOISE else least
-        ranks[index] = least, -index if is_upwards else index
-    return sorted(ranks, key=ranks.__getitem__)
+def _order(
+    grid: Grid, cells: Sequence[dict[int, Phrase]], pitches: Sequence[float], is_whole: Sequence[bool]
+) -> list[tuple[float, int, int]]:
+    """For each pair of lines, how early it is to be joined.
+
+    Among evenly spaced lines, a cell runs on below its figures. If one is seen to run above them, then the
+    lines that look wrapped come first, from the bottom up.
+    """
+    wraps = [
+        max(
+            (_wrapping(upper[at], lower[at], grid.columns[at]) for at in upper.keys() & lower.keys()),
+            default=0,
+        )
+        for upper, lower in pairwise(cells)
+    ]
+    starts_above = len(cells) > 2 and is_whole[-1] and not is_whole[1] and len(cells[1]) == 1
+    runs_above = starts_above or any(
+        wrap > 1 and pair == (False, True) for wrap, pair in zip(wraps, pairwise(is_whole), strict=True)
+    )
+    levels, least = {}, -1.0
+    for each in sorted(pitches):
+        levels[each] = least = each if each > least + _NOISE else least
+    return [
+        (levels[each], -wraps[index], -index) if runs_above else (levels[each], 0, index)
+        for index, each in enumerate(pitches)
+    ]
+
+
+def _wrapping(upper: Phrase, lower: Phrase, column: Column) -> int:
+    """1 if the next word had no room on the upper line, and 2 if the sentence also goes on."""
+    room = column.right - column.left - (upper.right - upper.left)
+    if upper.is_figure or lower.words()[0].right - lower.left + upper.size / 4 < room:
+        return 0
+    return 1 + (lower.text[0].islower() or upper.text.endswith((",", "-")))
 
 
 def _row(lines: Sequence[dict[int, Phrase]]) -> Row:
