@@ -48,7 +48,7 @@ def astream(target: Any, prompt: PromptLike, **options: Unpack[Keywords]) -> Asy
 class AsyncStream(Generic[T]):
     def __init__(self, target: Any, prompt: PromptLike, options: Mapping[str, Any]) -> None:
         self._result: Result[T] | None = None
-        self._is_closed = False
+        self._is_closed = self._is_reading = False
         self._job: Job | None = None
         self._snapshots = self._run(target, prompt, options)
 
@@ -69,7 +69,11 @@ class AsyncStream(Generic[T]):
         return self
 
     async def __anext__(self) -> Any:
-        return await anext(self._snapshots)
+        self._is_reading = True
+        try:
+            return await anext(self._snapshots)
+        finally:
+            self._is_reading = False
 
     @property
     def result(self) -> Result[T]:
@@ -80,7 +84,7 @@ class AsyncStream(Generic[T]):
     async def aclose(self) -> None:
         """Any task may call it. One that is waiting for a snapshot then sees the stream end."""
         self._is_closed = True
-        if not self._snapshots.ag_running:
+        if not self._is_reading:
             await self._snapshots.aclose()
         elif self._job is not None:
             self._job.cancel()

@@ -140,3 +140,16 @@ def test_a_real_model_does_not_mend_the_misprint(model):
     with pytest.raises(ValidationError) as caught:
         structgen.generate(Totals, text, model=model)
     assert tuple(caught.value.rejected.values()) == first
+
+
+def test_an_offset_that_was_assumed_is_listed_and_a_named_zone_never_becomes_utc():
+    def complete(zone):
+        return structgen.complete(
+            Grounded[pydantic.AwareDatetime], f"3 May 2024 10:00{zone}", model=FakeModel()
+        )
+
+    [repair] = complete("").repairs
+    assert (repair.before, "UTC was assumed" in repair.problem) == ("2024-05-03T10:00:00", True)
+    assert (complete(" EDT").value.isoformat(), complete(" EDT").repairs) == ("2024-05-03T10:00:00-04:00", ())
+    with pytest.raises(structgen.SchemaError, match="spells no date-time"):
+        complete(" IST")

@@ -5,16 +5,18 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime, time
 from typing import Any
 
 from structgen.compiler import CompiledGrammar
 from structgen.compiler.field_table import Variant
 from structgen.errors import Problem
 from structgen.generation.grounding.placement import place
+from structgen.generation.grounding.readings import readings
 from structgen.generation.grounding.spans import Span, spans_of
 from structgen.generation.grounding.values import identity, spelled_values
 from structgen.generation.request import Request
-from structgen.generation.result import Alternative, Field, Reply, Result
+from structgen.generation.result import Alternative, Field, Repair, Reply, Result
 from structgen.schema.grounded import GroundedKind
 from structgen.schema.shapes import child_pointer
 from structgen.schema.target import invalid
@@ -40,7 +42,9 @@ def with_fields(request: Request, reply: Reply) -> Reply:
     fields = {pointer: reply.fields.get(pointer, Field()) for pointer, _ in leaves(json.loads(text))}
     located = _located(grammar, request, text, fields) if grammar.verbatim or grammar.grounded else {}
     fields = {pointer: located.get(pointer) or replace(field, span=None) for pointer, field in fields.items()}
-    return replace(reply, fields=fields)
+    assumed = _assumed_offsets(grammar, request, text, located) if grammar.grounded else ()
+    new = (repair for repair in assumed if repair not in reply.repairs)
+    return replace(reply, fields=fields, repairs=(*reply.repairs, *new))
 
 
 def _located(
@@ -81,9 +85,27 @@ def _located(
     for pointer, span in place(source, mentions, set(item_pointers(data))).items():
         located[pointer] = replace(fields[pointer], span=span)
         if kind := kinds.get(pointer):
-            readings = dict(spelled.mentions(kind, texts[pointer]))[span]
-            located[pointer] = _with_readings(located[pointer], kind, texts[pointer], readings)
+            rivals = dict(spelled.mentions(kind, texts[pointer]))[span]
+            located[pointer] = _with_readings(located[pointer], kind, texts[pointer], rivals)
     return located
+
+
+def _assumed_offsets(
+    grammar: CompiledGrammar, request: Request, text: str, located: Mapping[str, Field]
+) -> Iterator[Repair]:
+    """A type that demands an offset gets that of UTC where the source names no zone."""
+    data = json.loads(text)
+    values = dict(leaves(data))
+    timed = {at: kind for at, kind in _grounded_kinds(grammar, data).items() if kind in ("time", "date-time")}
+    clocks = readings(request.source, "time", request.options.locale) if timed else []
+    zoned = {at for clock in clocks if clock.values[0].tzinfo for at in range(clock.start, clock.end)}
+    for pointer, kind in timed.items():
+        value, span = identity(kind, values[pointer]), located[pointer].span
+        if isinstance(value, time | datetime) and value.tzinfo and span and zoned.isdisjoint(range(*span)):
+            before = value.replace(tzinfo=None).isoformat()
+            yield Repair(
+                pointer, before, values[pointer], "the source names no time zone, so UTC was assumed"
+            )
 
 
 def _grounded_kinds(grammar: CompiledGrammar, data: Any) -> dict[str, GroundedKind]:

@@ -52,9 +52,11 @@ class SpelledValues:
             known: dict[str, list[str]] = {}
             for start, end, values in found[_READ_AS[kind]]:
                 for value in values:
-                    if str(value) not in known:  # Equal values, such as 5.0 and 5.000, differ in their texts.
-                        known[str(value)] = list(self._allow(value, rules))
-                allowed = [known[str(value)] for value in values if known[str(value)]]
+                    if (
+                        repr(value) not in known
+                    ):  # Equal values, such as 5.0 and 5.000, differ in their texts.
+                        known[repr(value)] = list(self._allow(value, rules))
+                allowed = [known[repr(value)] for value in values if known[repr(value)]]
                 mention = Mention((start, end), tuple(texts[0] for texts in allowed))
                 for key in {identity(kind, text) for texts in allowed for text in texts}:
                     self._mentions.setdefault((kind, key), []).append(mention)

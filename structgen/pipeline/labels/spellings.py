@@ -15,7 +15,6 @@ from typing import Any
 
 from structgen.generation.grounding.readings import Kind, readings
 from structgen.generation.grounding.readings.conventions import conventions
-from structgen.generation.grounding.readings.folding import fold
 from structgen.generation.grounding.spans import spans_of
 from structgen.pipeline.inputs.records import Formatted
 
@@ -60,7 +59,7 @@ class Spellings:
         )  # In accounts, (5) and 5- are -5.
         for start, end, values in readings(text, self._kind, locale) if len(text) <= _LONGEST else ():
             rest = re.sub(r"^\w+day,? ", "", text[:start]) + text[end:]
-            if not rest.strip() or (self._kind == "number" and conventions(locale).is_currency(fold(rest))):
+            if not rest.strip() or (self._kind == "number" and conventions(locale).is_currency(rest)):
                 if isinstance(values[0], date):  # No spreadsheet puts a year of two digits first.
                     return [each for each in values if _convention(text, each)] or list(values)
                 return list(values)

@@ -32,6 +32,6 @@ def readings(text: str, kind: Kind, locale: str | None = None) -> list[Reading[A
     folded = Folded(text)
     found: list[Reading[Any]] = [
         Reading(*folded.span(start, end), values)
-        for start, end, values in _FINDERS[kind](folded.text, conventions(locale))
+        for start, end, values in _FINDERS[kind](folded, conventions(locale))
     ]
     return sorted(found, key=lambda reading: (reading.start, -reading.end))

@@ -6,20 +6,34 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
+from functools import lru_cache
 from typing import NamedTuple
 
-from structgen.generation.grounding.readings.conventions import Conventions
-from structgen.generation.grounding.readings.folding import is_letter, letters
+from structgen.generation.grounding.readings.conventions import Conventions, month_names
+from structgen.generation.grounding.readings.folding import Folded, is_letter, letters
+from structgen.generation.grounding.readings.patterns import any_of, expression
 from structgen.generation.grounding.readings.reading import Reading, Spelling, settle
 
 _ORDERS = ("dmy", "mdy", "ymd")
 _FIRST_YEAR = 1950
 """Of the hundred that two digits stand for. It is fixed, so that an answer does not depend on the clock."""
 _BUDDHIST_ERA = 543
+_ERAS = {"明治": 1867, "大正": 1911, "昭和": 1925, "平成": 1988, "令和": 2018, "民國": 1911, "民国": 1911}
+_ERAS |= {"s": _ERAS["昭和"], "h": _ERAS["平成"], "r": _ERAS["令和"]}
+"""The year before the first of each."""
+_IN_ERA = re.compile(
+    r"(?P<era>明治|大正|昭和|平成|令和|民[國国]|(?<![a-z\d])[shr](?=\d\d?[./]))\s?(?P<y>\d{1,3})"
+    r"\s?[年./]\s?(?P<m>\d\d?)\s?[月./]\s?(?P<d>\d\d?)(?![./]?\d)(?:\s?日)?"
+)
+_YEARS_IN_DIGITS = range(1600, 2400)
+"""With no name of a month, any other year is of another calendar, such as the Persian 1402."""
+_CLOCK_AND_YEAR = re.compile(
+    r"\s\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:\s[a-z]{1,5}|\s[-+]\d{2,4}){0,2}\s(\d{4})(?!\d)"
+)
 _LONGEST_GAP = 32
 _THAI = re.compile("[\u0e00-\u0e7f]")
-_GOES_ON = re.compile(r"[:.,]\d|\s?[ap]\.?m\b|\s?%")
-"""After two digits, this shows that they are an hour or an amount, and no year."""
+_GOES_ON = re.compile(r"[:.,]\d|\s?[ap]\.?m\b|\s?%|\s(?:bce?|ad|ce)\b")
+"""After two digits, this shows that they are an hour, an amount or a year of antiquity."""
 _ONLY_A_DATE = re.compile(r"[^;:!?()|=]*")
 _RANGE = re.compile(r"(?:st|nd|rd|th|\.)?\s?[-~]\s?")
 
@@ -38,8 +52,19 @@ class _Run(NamedTuple):
         return len(self.digits) <= 2 and 1 <= int(self.digits) <= 31
 
 
-def find_dates(text: str, conventions: Conventions) -> Iterator[Reading[date]]:
-    return settle(list(_Dates(text, conventions).spellings()), conventions.order)
+def find_dates(folded: Folded, conventions: Conventions) -> Iterator[Reading[date]]:
+    dates = _Dates(folded.text.replace("元年", "1年"), conventions)
+    return settle(dates.with_own_forms(list(dates.spellings())), conventions.order)
+
+
+@lru_cache(maxsize=32)
+def _own_forms(conventions: Conventions) -> set[re.Pattern[str]]:
+    groups = {"y": r"(?P<y>\d{4})", "d": r"(?P<d>\d\d?)", "M": r"(?P<m>\d\d?)"}
+    forms = set()
+    for locale in conventions.own:
+        groups |= dict.fromkeys(("MMM", "MMMM"), f"(?P<m>{any_of(name for name, _ in month_names(locale))})")
+        forms |= {expression(pattern, groups) for pattern in locale.date_formats.values()}
+    return forms
 
 
 class _Dates:
@@ -63,6 +88,23 @@ class _Dates:
                     yield from found
                     taken = found[0].end
                     break
+
+    def with_own_forms(self, usual: list[Spelling[date]]) -> list[Spelling[date]]:
+        """A date in an era replaces what was read of its parts. The locale's own patterns fill the gaps."""
+        found, text = [], self._text
+        for match in _IN_ERA.finditer(text):
+            year = str(_ERAS[match["era"]] + int(match["y"]))
+            found.append(self._spelling(*match.span(), year, match["m"], match["d"]))
+        taken = {at for each in found for at in range(each.start, each.end)}
+        found += (each for each in usual if each.start not in taken)
+        taken.update(at for each in usual for at in range(each.start, each.end))
+        for match in (match for form in _own_forms(self._conventions) for match in form.finditer(text)):
+            digits = "".join(filter(str.isdecimal, match["m"]))
+            month = digits or self._conventions.months.get(letters(match["m"]), 0)
+            if taken.isdisjoint(range(*match.span())) and int(match["y"]) in _YEARS_IN_DIGITS:
+                found.append(self._spelling(*match.span(), match["y"], month, match["d"]))
+                taken.update(range(*match.span()))
+        return found
 
     def _following(self, index: int, count: int) -> list[_Run]:
         """So many runs from `index` on, or none if they are far apart."""
@@ -95,7 +137,9 @@ class _Dates:
         values = {}
         for order in orders:
             digits = {field: run.digits for field, run in zip(order, runs, strict=True)}
-            if value := self._date(digits["y"], digits["m"], digits["d"]):
+            if (
+                value := self._date(digits["y"], digits["m"], digits["d"])
+            ) and value.year in _YEARS_IN_DIGITS:
                 values[order if len(first.digits) < 4 and len(orders) > 1 else ""] = value
         yield Spelling(first.start, end, values)
         if "dmy" in values:
@@ -119,9 +163,11 @@ class _Dates:
                 yield from self._range_start(index, spelling)
 
     def _name_first(self, index: int) -> Iterator[Spelling[date]]:
-        """`March 3rd, 2024` and `Mar-03-24`, and both ends of `March 3-5, 2024`."""
+        """`March 3rd, 2024`, `Mar-03-24`, `Jun 13 04:10:55 2024`, and both ends of `March 3-5, 2024`."""
         runs = self._following(index, 3)
-        if not (runs and _RANGE.fullmatch(runs[1].before) and len(runs[2].digits) == 4):
+        if late := _CLOCK_AND_YEAR.match(self._text, self._runs[index].end):
+            runs = [self._runs[index], _Run(*late.span(1), late[1], "", is_near=True)]
+        elif not (runs and _RANGE.fullmatch(runs[1].before) and len(runs[2].digits) == 4):
             runs = self._following(index, 2)
         if not runs or not all(day.may_be_day for day in runs[:-1]) or not self._may_be_year(runs[-1]):
             return
@@ -169,8 +215,9 @@ class _Dates:
         if len(month) > 2 or len(day) > 2 or len(year) not in (2, 4):
             return None
         number = int(year) if len(year) == 4 else _FIRST_YEAR + (int(year) - _FIRST_YEAR) % 100
-        if number > 2400 and (is_thai or self._conventions.language == "th"):
-            number -= _BUDDHIST_ERA
+        if is_thai or self._conventions.language == "th":
+            number = 2500 + int(year) if len(year) == 2 and number < 1985 else number  # `67` is 2567.
+            number -= _BUDDHIST_ERA * (number > 2400)
         with suppress(ValueError):
             return date(number, int(month), int(day)) if number >= 1000 else None
         return None

@@ -47,13 +47,16 @@ class Folded:
     """Each character is folded to one or to none, so the offsets of the original can be found again."""
 
     def __init__(self, original: str) -> None:
-        self.text = fold(original)
+        self._original, self.text = original, fold(original)
         dropped = (
             [index for index, character in enumerate(original) if not _fold(character)]
             if len(self.text) < len(original)
             else []
         )
         self._holes = [index - count for count, index in enumerate(dropped)]
+
+    def original(self, start: int, end: int) -> str:
+        return self._original[slice(*self.span(start, end))]
 
     def span(self, start: int, end: int) -> tuple[int, int]:
         return start + bisect_right(self._holes, start), end + bisect_right(self._holes, end - 1)

@@ -23,6 +23,16 @@ class Spelling(NamedTuple, Generic[T]):
     """By the convention that gives each, such as the order "dmy". The most usual one is first."""
 
 
+def longest(readings: Sequence[Reading[T]]) -> list[Reading[T]]:
+    """In order. Of two that overlap the longer stays, or else the earlier in `readings`."""
+    kept, taken = [], set[int]()
+    for reading in sorted(readings, key=lambda each: each.start - each.end):
+        if taken.isdisjoint(place := range(reading.start, reading.end)):
+            kept.append(reading)
+            taken.update(place)
+    return sorted(kept, key=lambda each: each.start)
+
+
 def settle(spellings: Sequence[Spelling[T]], convention: str | None) -> Iterator[Reading[T]]:
     """Take the locale's convention where it fits, and else rank by what the rest of the text follows.
 

@@ -1,37 +1,56 @@
-"""Times of day in a folded text: `14:30`, `2.30 p.m.`, `14h30`, `下午2点`, `noon`, with any UTC offset."""
+"""Times of day in a folded text: `14:30`, `2.30 p.m.`, `14h30`, `下午2点`, `noon`, with any zone."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
-from datetime import UTC, time, timedelta, timezone
+from collections.abc import Iterator
+from datetime import time
 from functools import lru_cache
 
 from structgen.generation.grounding.readings.conventions import Conventions
-from structgen.generation.grounding.readings.folding import UNSPACED, letters
-from structgen.generation.grounding.readings.reading import Reading
+from structgen.generation.grounding.readings.folding import UNSPACED, Folded, letters
+from structgen.generation.grounding.readings.patterns import SPACED, any_of, expression
+from structgen.generation.grounding.readings.reading import Reading, longest
+from structgen.generation.grounding.readings.zones import zones
 
-_SPACED = r"[a-z\u0370-\u06ff]"
-"""A letter of a script with spaces, beside which a name would be a part of another word."""
-_LONGEST_PERIOD = 24
-_OFFSET = r"(?P<sign>[-+])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?(?![:.]?\d)"
-_ZONE = re.compile(rf"(?:z|\s?(?P<name>utc|gmt))(?![a-z])|\s?{_OFFSET}")
-_NAMED_OFFSET = re.compile(rf"\s?(?P<name>utc|gmt){_OFFSET}")
+_LONGEST_PERIOD = 32
 _RANGE = re.compile(r"\s?-\s?|\s(?:to|until|and)\s")
 _IN_DATE = re.compile(r"(?<=\d[-/])")
 _COMPACT = re.compile(r"(?<=\d{8}t)([01]\d|2[0-3])([0-5]\d)([0-5]\d)?(?!\d)")
+_WHICH_DAY = (
+    r"this|that|last|tomorrow|yesterday|(?:on\s)?[a-z]+day|heute|morgen|gestern|cet?|demain|hier|esta"
+)
+_AT = r"at|around|um|gegen|a|vers|a\slas?|alle|as|om"
+_WORDS_BEFORE = re.compile(r"\b(?:past|half|halb|(?:quarter|minutes)\s(?:to|of|till|after)|viertel\s\w+)\s\Z")
+_WORDS_AFTER = re.compile(
+    r"\s(?:et\s(?:demie|quart)|moins|[ye]\s(?:media|cuarto|meia|mezza))\b|[一二三四五十]"
+)
+"""These change a time in a way that is not read."""
 
 
-def find_times(text: str, conventions: Conventions) -> Iterator[Reading[time]]:
-    clock, taken = _clock(conventions), 0
-    for match in clock.pattern.finditer(text):
-        if match.start() >= taken and (reading := clock.read(text, match, taken)):
-            taken = reading.end
-            yield reading
-    for match in _COMPACT.finditer(text):
-        zone, end = _zone(text, match.end(), is_precise=True)
-        hour, minute, second = map(int, match.groups("0"))
-        yield Reading(match.start(), end, (time(hour, minute, second, tzinfo=zone),))
+def find_times(folded: Folded, conventions: Conventions) -> Iterator[Reading[time]]:
+    text, reader = folded.text, _clock(conventions)
+    if not (clocks := reader.readings(text)):
+        return
+    known = zones(conventions)
+    in_zone = {at for offset in known.named_offset.finditer(text) for at in range(*offset.span())}
+    found: list[Reading[time]] = []
+    for start, end, (clock,) in clocks:
+        is_part = _WORDS_BEFORE.search(text, max(0, start - 24), start) or _WORDS_AFTER.match(text, end)
+        if is_part or start in in_zone or (found and start < found[-1].end):
+            continue
+        is_precise = re.search(r"\d[:.]\d\d[:.]\d|^\dt", text[max(0, start - 2) : end])
+        # A name may start like a day period or a unit, as `heure de l'Inde` does.
+        digits_end = max(at + 1 for at in range(start, end) if at == start or text[at].isdecimal())
+        zone, stop = known.beside(folded, start, digits_end, is_precise=bool(is_precise))
+        if digits_end < end < stop and (bare := reader.readings(text[start:digits_end])):
+            clock, end = bare[0].values[0], stop
+        else:
+            zone, end = known.beside(folded, start, end, is_precise=bool(is_precise))
+        if found and not found[-1].values[0].tzinfo and _RANGE.fullmatch(text, found[-1].end, start):
+            found[-1] = found[-1]._replace(values=(found[-1].values[0].replace(tzinfo=zone),))
+        found.append(Reading(start, end, (clock.replace(tzinfo=zone),)))
+    yield from found
 
 
 class _Clock:
@@ -39,9 +58,15 @@ class _Clock:
         self._has_dots = conventions.has_dotted_times
         self._periods = {letters(name): hour for name, hour in reversed(conventions.day_periods.items())}
         self._hours = {letters(name): hour for name, hour in conventions.named_hours.items()}
-        hour, minute, second = (_any_of(conventions.clock_marks[field]) for field in "hms")
-        self._before = re.compile(rf"(?<!{_SPACED})({_any_of(conventions.day_periods)})\s?\Z")
-        periods = _any_of(name for name in conventions.day_periods if name < UNSPACED)  # Those stand before.
+        hour, minute, second = (any_of(conventions.clock_marks[field]) for field in "hms")
+        self._before = re.compile(rf"(?<!{SPACED})({any_of(conventions.day_periods)})(?:\s(?:{_AT}))?\s?\Z")
+        groups = dict.fromkeys("hHkK", r"(?P<hour>[01]?\d|2[0-3])") | {"m": r"(?P<minute>[0-5]?\d)"}
+        groups |= {"mm": r"(?P<minute>[0-5]\d)", "s": r"(?P<second>[0-5]?\d)"}
+        groups |= dict.fromkeys("aB", f"(?P<period>{any_of(conventions.day_periods)})")
+        self._own = {
+            expression(each, groups) for own in conventions.own for each in own.time_formats.values()
+        }
+        periods = any_of(name for name in conventions.day_periods if name < UNSPACED)  # Those stand before.
         self.pattern = re.compile(
             rf"""(?<!\d)(?<!\d[:.,])(?P<hour>[01]?\d|2[0-4])(?!\d)
             (?: (?P<separator>[:.]) (?P<minute>[0-5]\d)
@@ -52,12 +77,37 @@ class _Clock:
                   | \s?(?P<minutes>[0-5]\d|\d(?=\s?{minute})) (?![.:/-]?\d|\.\s\w+\s\d{{4}}) (?:\s?{minute})?
                     (?: \s?(?P<seconds>[0-5]?\d) \s?{second} )? )?
             )?
-            (?: \s? (?!am\s\d\d?\.) (?P<period>{periods}) )?  # German `am 3. Mai` is no a.m.
-            | (?<!{_SPACED})(?<!-) (?P<name>{_any_of(conventions.named_hours)})""",
+            (?: (?(minute) (?:\s(?:{_WHICH_DAY}))? | (?(mark) (?:\s(?:{_WHICH_DAY}))? ) )
+                \s? (?!am\s\d\d?\.) (?P<period>{periods}) )?  # German `am 3. Mai` is no a.m.
+            | (?<!{SPACED})(?<!-) (?P<name>{any_of(conventions.named_hours)})""",
             re.VERBOSE,
         )
 
-    def read(self, text: str, match: re.Match[str], taken: int) -> Reading[time] | None:
+    def readings(self, text: str) -> list[Reading[time]]:
+        """In order, and with no zones."""
+        found: list[Reading[time]] = []
+        for match in self.pattern.finditer(text):
+            if reading := self._read(text, match, found[-1].end if found else 0):
+                found.append(reading)
+        for match in _COMPACT.finditer(text):
+            hour, minute, second = map(int, match.groups("0"))
+            found.append(Reading(*match.span(), (time(hour, minute, second),)))
+        for match in (match for pattern in self._own for match in pattern.finditer(text)):
+            parts = match.groupdict()
+            hour, minute, second = (int(parts.get(name, 0)) for name in ("hour", "minute", "second"))
+            found.append(
+                Reading(*match.span(), (time(self._hour(hour, minute, parts.get("period")), minute, second),))
+            )
+        return longest(found)
+
+    def _hour(self, hour: int, minute: int, period: str | None) -> int:
+        return (
+            _nearer(hour + minute / 60, self._periods[letters(period)])
+            if period and hour <= 12
+            else hour % 24
+        )
+
+    def _read(self, text: str, match: re.Match[str], taken: int) -> Reading[time] | None:
         start, end = match.span()
         if match["name"]:
             return Reading(start, end, (time(self._hours[letters(match["name"])]),))
@@ -75,12 +125,8 @@ class _Clock:
         second = int(match["second"] or match["seconds"] or 0)
         if hour == 24 and (minute or second):
             return None
-        if period and 1 <= hour <= 12:
-            hour = _nearer(hour + minute / 60, self._periods[letters(period)])
-        is_precise = bool(match["second"]) or re.fullmatch(r"\dt", text[max(0, start - 2) : start])
-        zone, end = _zone(text, end, is_precise=bool(is_precise))
         microsecond = int((match["fraction"] or "").ljust(6, "0")[:6])
-        return Reading(start, end, (time(hour % 24, minute, second, microsecond, zone),))
+        return Reading(start, end, (time(self._hour(hour, minute, period), minute, second, microsecond),))
 
     def _range_end(self, text: str, first: re.Match[str]) -> time | None:
         """The end of a range such as `9-11 pm`, if its day period is that of the start too."""
@@ -89,46 +135,20 @@ class _Clock:
         last = self.pattern.match(text, joint.end())
         if first["mark"] or _IN_DATE.match(text, first.start()) or not (last and last["period"]):
             return None
-        reading = self.read(text, last, last.start())
+        reading = self._read(text, last, last.start())
         return reading and reading.values[0]
 
     def _range_start(self, match: re.Match[str], last: time) -> Reading[time]:
         hour, minute = int(match["hour"]), int(match["minute"] or 0)
         before = ((last.hour - hour) * 60 + last.minute - minute - 1) % (12 * 60) + 1
         hour = (last.hour * 60 + last.minute - before) // 60 % 24
-        return Reading(*match.span(), (time(hour, minute, tzinfo=last.tzinfo),))
+        return Reading(*match.span(), (time(hour, minute),))
 
 
 _clock = lru_cache(maxsize=32)(_Clock)
-
-
-def _any_of(names: Iterable[str]) -> str:
-    """A pattern for whole names, longest first, in which `p.m.` is also `pm` and `p. m.`."""
-    patterns = set()
-    for name in names:
-        parts = map(re.escape, re.split(r"[.\s]+", name.strip(". ")))
-        pattern = r"\.?\s?".join(parts)
-        if re.fullmatch(_SPACED, name.rstrip(".")[-1]):
-            pattern += rf"(?!{_SPACED})"
-        patterns.add((-len(name), pattern + r"\.?" * name.endswith(".")))
-    return f"(?:{'|'.join(pattern for _, pattern in sorted(patterns))})"
 
 
 def _nearer(hours: float, middle: float) -> int:
     """Of the two hours that a dial shows alike, the one that is nearer to the middle of a day period."""
     early = hours % 12
     return int(early if abs((early - middle + 12) % 24 - 12) <= 6 else early + 12)
-
-
-def _zone(text: str, end: int, *, is_precise: bool) -> tuple[timezone | None, int]:
-    """The offset after a time, and where that ends. `9:00-11:00` is a range, and has none."""
-    match = _NAMED_OFFSET.match(text, end) or _ZONE.match(text, end)
-    if match is None:
-        return None, end
-    if not match["sign"]:
-        return UTC, match.end()
-    if match["name"] or (match["minutes"] and (is_precise or match["sign"] == "+")):
-        offset = timedelta(hours=int(match["hours"]), minutes=int(match["minutes"] or 0))
-        if offset <= timedelta(hours=14):
-            return timezone(offset if match["sign"] == "+" else -offset), match.end()
-    return None, end
