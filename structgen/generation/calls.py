@@ -76,8 +76,8 @@ def deliver(result: Result[Any]) -> Result[Any]:
     if result.truncated:
         places = ", ".join(pointer or "the value" for pointer in result.truncated)
         warnings.warn(
-            f"closed by force, and perhaps incomplete: {places}. Unless the model was repeating itself, "
-            "raise max_tokens",
+            f"closed by force, and perhaps incomplete: {places}. Raise max_tokens or the text's maxLength, "
+            "unless the model was repeating itself",
             TruncationWarning,
             stacklevel=3,
         )

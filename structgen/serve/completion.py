@@ -5,13 +5,15 @@ from __future__ import annotations
 import json
 import threading
 from collections.abc import Callable, Generator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
 
 from structgen.errors import BudgetError, ModelError, OptionError, TruncationError
 from structgen.generation.arguments import Call
+from structgen.generation.decode.lengths import near_their_limit
+from structgen.generation.driver.validation import leaves
 from structgen.generation.model import Job, LanguageModel
 from structgen.generation.prompt.tools import tools_of
 from structgen.generation.request import FREE_TEXT, Request
@@ -87,9 +89,10 @@ class Completion:
         self._inquiry, self._targets, self._choice = inquiry, targets, choice
         self._model, self._send = model, send
         self._sent = {"reasoning": "", "text": "", "arguments": ""}
+        self._is_unfinished = False
 
     def work(self) -> Work:
-        answer = yield from self._answer()
+        answer = replace((yield from self._answer()), is_unfinished=self._is_unfinished)
         if self._inquiry.stream:
             for piece in answer.pieces(self._choice):
                 if piece.kind == "reasoning" or not answer.calls or self._targets.only_tool:
@@ -147,7 +150,10 @@ class Completion:
         finally:
             job.cancel()
         reply = _delivered(job.result, request)
-        return self._stopped(reply) if any(stop in reply.text for stop in stops) else reply
+        if any(stop in reply.text for stop in stops):
+            return self._stopped(reply)
+        self._is_unfinished = _is_unfinished(reply, request)
+        return reply
 
     def _stopped(self, reply: Reply) -> Reply:
         """The reply up to its first stop sequence."""
@@ -173,6 +179,14 @@ class Completion:
         if whole.text != sent or not sent:
             self._sent[whole.kind] = whole.text
             self._send(whole._replace(text=whole.text[len(sent) :]))
+
+
+def _is_unfinished(reply: Reply, request: Request) -> bool:
+    bounded = set()
+    with suppress(ValueError):
+        values = leaves(json.loads(reply.text)) if reply.truncated else ()
+        bounded = {each.pointer for each in near_their_limit(request, values)}
+    return not bounded.issuperset(reply.truncated)
 
 
 def _delivered(result: Result[Any], request: Request) -> Reply:

@@ -117,6 +117,7 @@ class Backend(ABC):
     name: str
     path: Path | None = None
     """The GGUF file, if the model runs in this process."""
+    is_remote: bool = False
     width: int = 1
     """How many attempts are worth having under way at once."""
     n_ctx: int | None = None

@@ -16,6 +16,8 @@ _CALM_REPLIES = 8
 
 
 class RemoteBackend(Backend):
+    is_remote = True
+
     def __init__(self, connection: Connection, name: str, width: int) -> None:
         self.name, self.width = name, min(width, MOST_CONCURRENT)
         self.lacks = dict.fromkeys(

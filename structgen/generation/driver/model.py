@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -9,13 +10,14 @@ from structgen.documents.ranker import Ranker
 from structgen.errors import Attempt as Rejection
 from structgen.errors import BudgetError, StructgenError, ValidationError
 from structgen.generation.backends.base import Backend, Plan
+from structgen.generation.decode.lengths import seemingly_cut
 from structgen.generation.driver import chunks, plans
 from structgen.generation.driver.doubts import flagging
 from structgen.generation.driver.jobs import GeneratorJob, Waits
 from structgen.generation.driver.passages import from_passages
 from structgen.generation.driver.priors import PriorCache
 from structgen.generation.driver.repairs import Rejections
-from structgen.generation.driver.validation import check_reply
+from structgen.generation.driver.validation import check_reply, leaves
 from structgen.generation.model import Job, LanguageModel
 from structgen.generation.policy.weights import Weights
 from structgen.generation.request import Request
@@ -78,6 +80,9 @@ class DrivenModel(LanguageModel):
                     made += result is None
         finally:
             attempts[-1].cancel()
+        if result.error is None and request.target is not None and self.backend.is_remote:
+            cut = seemingly_cut(request, leaves(json.loads(result.text)))
+            result = replace(result, truncated=tuple(dict.fromkeys((*result.truncated, *cut))))
         usage = sum((attempt.usage for attempt in attempts), Usage())
         return replace(result, usage=replace(usage, retries=made))
 

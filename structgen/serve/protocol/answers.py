@@ -34,6 +34,8 @@ class Answer:
     """The name and the JSON arguments of each."""
     no_call_confidence: float | None = None
     """Where the model was offered tools, and called none."""
+    is_unfinished: bool = False
+    """Whether it was closed by force. A text that only its `maxLength` has cut is as its client wanted it."""
 
     def pieces(self, choice: int) -> Iterator[Piece]:
         if self.reply.reasoning:

@@ -81,7 +81,7 @@ def _call(name: str, arguments: str) -> Data:
 
 
 def _finish_reason(answer: Answer) -> str:
-    return "length" if answer.reply.truncated else "tool_calls" if answer.calls else "stop"
+    return "length" if answer.is_unfinished else "tool_calls" if answer.calls else "stop"
 
 
 def _usage(answers: Sequence[Answer]) -> Data:

@@ -80,10 +80,10 @@ class ResponseEvents(Events):
 
     def closing(self, answers: Sequence[Answer]) -> Iterator[Data]:
         [answer] = answers
-        status = "incomplete" if answer.reply.truncated else "completed"
+        status = "incomplete" if answer.is_unfinished else "completed"
         yield from self._end(status)
         response = self._response(status) | {"usage": _usage(answers)} | answer.details()
-        if answer.reply.truncated:
+        if answer.is_unfinished:
             response["incomplete_details"] = {"reason": "max_output_tokens"}
         else:
             response["completed_at"] = int(time.time())

@@ -17,6 +17,7 @@ from structgen.generation.decode.answer import Answer, Origin
 from structgen.generation.decode.confidence import fields, truncated_values
 from structgen.generation.decode.drafts import Drafter
 from structgen.generation.decode.endings import best_ending, ending
+from structgen.generation.decode.lengths import cut_texts
 from structgen.generation.decode.loop import Decoder
 from structgen.generation.decode.needs import Item, Need, Steps
 from structgen.generation.policy.per_token import TokenPolicy
@@ -196,6 +197,7 @@ class _Writer:
         yield from decoder.run()
         answer = decoder.answer
         truncated = truncated_values(answer) or [""] * decoder.was_stopped
+        truncated += [each for each in (yield from cut_texts(self._request, answer)) if each not in truncated]
         forced = sum(step.origin is Origin.FORCED for step in answer.steps)
         self.usage += Usage(completion_tokens=len(answer), forced_tokens=forced)
         if self._is_embedded:
