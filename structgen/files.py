@@ -63,14 +63,17 @@ def read_text(path: str | Path, limits: Limits = DEFAULT_LIMITS) -> str:
     return decode_text(data, name)
 
 
-def replace_file(path: Path, data: bytes) -> None:
-    """Whole or not at all, and on disk when it returns. The file keeps its permissions and its links."""
+def replace_file(path: Path, data: bytes, *, like: Path | None = None) -> None:
+    """Whole or not at all, and on disk when it returns.
+
+    The file keeps its permissions and its links. A new one gets the permissions of `like`.
+    """
     path = Path(os.path.realpath(path))
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, partial)
+            if model := path if path.exists() else like:
+                shutil.copymode(model, partial)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())

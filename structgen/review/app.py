@@ -1,6 +1,7 @@
 """The routes of the review page. A request names a record by its key, and never a file."""
 
 import json
+import mimetypes
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -77,6 +78,7 @@ def create_app(review: Review) -> FastAPI:
     def table(format: Literal["xlsx", "csv", "jsonl"]) -> Response:
         return Response(table_bytes(review, f".{format}"), media_type="application/octet-stream")
 
+    mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain, which no browser would run.
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("assets"), html=True))
     return app
 

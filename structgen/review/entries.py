@@ -52,6 +52,8 @@ def entry_of(form: Form, slot: int, value: Any, origin: Origin | None = None) ->
     shape = shapes[number]
     if shape.kind in ("record", "list"):
         return Entry(shape=number, children=list(_children(form, shape, value, origin)), origin=pointer)
+    if shape.type == "number" and isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        value = int(value)  # As a document has it: 10, and not 10.0.
     is_plain = isinstance(value, str) and shape.kind == "text" and shape.type != "json"
     return Entry(shape=number, text=value if is_plain else json_text(value), origin=pointer)
 

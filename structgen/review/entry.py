@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import socket
+import stat
 import threading
 import webbrowser
 from collections.abc import Callable
@@ -117,7 +118,9 @@ def open_review(
     if source is not None and source.path is not None and source.path.resolve() == labels.resolve():
         raise InputError("this file is the run's input; name another one with --labels", path=str(labels))
     checker = Checker(grammar, Form(grammar.fields), locale, context)
-    return Review(output, items, Originals(source, digests), Store(labels), checker)
+    is_private = output.exists() and not output.stat().st_mode & stat.S_IROTH
+    store = Store(labels, like=output if is_private else None)
+    return Review(output, items, Originals(source, digests), store, checker)
 
 
 def _labels_path(output: Path, labels: PathLike | None) -> Path:

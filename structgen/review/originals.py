@@ -75,7 +75,7 @@ class Originals:
 
     def _image(self, item: Item, page: int) -> bytes:
         (file, keywords), data = self._file(self._find(item)), io.BytesIO()
-        render_page(file, page, _PIXELS, **keywords).save(data, "JPEG", quality=88, subsampling=0)
+        render_page(file, page, _PIXELS, **keywords).save(data, "JPEG", quality=88)
         return data.getvalue()
 
     def _words(self, item: Item, page: int) -> list[dict[str, Any]]:
@@ -102,7 +102,9 @@ class Originals:
     def _find(self, item: Item) -> Record:
         if self._source is None:
             if item.text is None:
-                raise InputError("The run does not say what it read; name its input with --inputs.")
+                raise InputError(
+                    "The run kept no text of this record. If a file has it, name that with --inputs."
+                )
             return Record(item.id, item.text)
         name = f"{item.id} in {self._source.name}"
         if self._source.path is None or not self._source.path.exists():

@@ -48,7 +48,9 @@ class Work:
 class Store:
     """Records are known by their digests. It is for one thread at a time."""
 
-    def __init__(self, labels: Path) -> None:
+    def __init__(self, labels: Path, like: Path | None = None) -> None:
+        """New files are as private as the file `like`."""
+        self._like = like
         self.path = Path(os.path.realpath(labels))
         self._notes_path = beside(self.path, ".review")
         self._notes = _read_notes(self._notes_path)
@@ -97,13 +99,13 @@ class Store:
             if line is not None and digest not in self._lines and self._is_appendable and self._seen:
                 _append(self.path, json_line(line))
             else:
-                replace_file(self.path, b"".join(map(json_line, lines.values())))
+                replace_file(self.path, b"".join(map(json_line, lines.values())), like=self._like)
             self._lines, self._seen, self._is_appendable = lines, self._stamp(), True
 
     def _write_notes(self, **changes: Any) -> None:
         if (notes := self._notes | changes) != self._notes:
             with _storing(self._notes_path):
-                replace_file(self._notes_path, json_line(notes))
+                replace_file(self._notes_path, json_line(notes), like=self._like)
             self._notes = notes
 
     def _stamp(self) -> tuple[int, int] | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import signal
 import socket
 import sys
+import threading
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -48,6 +49,10 @@ def run(app: ASGIApp, listener: socket.socket) -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", server_header=False))
     # uvicorn raises the signal again once it has stopped, which would end the process as a failure.
-    for stop in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop, server.handle_exit)
-    server.run([listener])
+    stops = (signal.SIGTERM, signal.SIGINT) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {stop: signal.signal(stop, server.handle_exit) for stop in stops}
+    try:
+        server.run([listener])
+    finally:  # A script may go on, and must be stoppable again.
+        for stop, handler in handlers.items():
+            signal.signal(stop, handler)

@@ -250,11 +250,15 @@ def test_the_form_follows_the_schema_and_text_stays_text(tmp_path, serve, tab):
     card = {"kind": "card", "holder": MARKUP, "digits": 7}
     order = {"serial": 2**70 + 1, "payment": card, "gift": True, "part": None, "sizes": {}, "tags": []}
     records = [{"id": MARKUP, "input": f"{MARKUP} is due 04/12/2025"}]
-    output = run_extract(Order, records, tmp_path / "out.jsonl", {"due": reply(order)})
+    output = run_extract(Order, records, tmp_path / "out.jsonl", {"due": reply(order, {"/tags": []})})
     page = tab(serve(Order, output))
     expect(page.locator(".text")).to_have_text(records[0]["input"])
     expect_record(page, MARKUP)
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
+
+    expect(page.get_by_label("Add an item: Tags")).to_be_focused()
+    press(page, "Enter")  # It passes the empty list, and adds nothing.
+    expect(page.locator("#accept")).to_be_focused()
 
     value(page, "Kind of Payment").select_option(label="Transfer")
     value(page, "Due").click()

@@ -119,6 +119,13 @@ def test_labels_from_elsewhere_are_kept(texts, client):
     assert statuses(again) == {"misprinted": "failed", "doubtful": "accepted", "sure": "wrong"}
 
 
+def test_the_labels_of_a_private_output_are_private(texts, client):
+    texts.chmod(0o600)
+    change(client(Invoice, texts), "sure", draft=None, fault="")
+    change(client(Invoice, texts), "doubtful")
+    assert [path.stat().st_mode & 0o777 for path in texts.parent.glob("out.labels.*")] == [0o600] * 2
+
+
 def test_a_full_disk_accepts_nothing_and_spoils_nothing(texts, client, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -148,6 +148,7 @@ class _Book:
     def add_sheet(self, title: str, columns: Mapping[str, _Column], rows: int) -> None:
         sheet, letter = self._book.create_sheet(title), self._openpyxl.utils.get_column_letter
         sheet.freeze_panes = "B2"
+        sheet.sheet_format.customHeight = True  # Or a document's text would make its row a screen high.
         sheet.auto_filter.ref = f"A1:{letter(len(columns))}{rows + 1}"
         for number, (name, column) in enumerate(columns.items(), start=1):
             sheet.column_dimensions[letter(number)].width = max(len(name) + 4, min(column.width + 4, 44))
@@ -170,6 +171,8 @@ class _Book:
         cell.number_format = number_format
         if isinstance(value, str):
             cell.data_type, cell.quotePrefix = "s", True  # It stays text when it is edited, too.
+            if "\n" in value:
+                cell.alignment = self._openpyxl.styles.Alignment(vertical="top", wrap_text=True)
         if content.colour:
             cell.fill = self._openpyxl.styles.PatternFill("solid", fgColor=content.colour)
         return cell

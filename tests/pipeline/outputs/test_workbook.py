@@ -15,10 +15,11 @@ from pydantic import BaseModel, create_model
 
 import structgen
 from structgen.errors import InputError
-from structgen.pipeline import extract
+from structgen.pipeline import extract, tune
 from structgen.pipeline.labels import read_labels
 from structgen.testing import Answer, FakeModel
 from tests.pipeline.support import write_workbook
+from tests.review.support import Invoice, invoice
 
 
 class Discount(BaseModel):
@@ -185,6 +186,15 @@ def test_a_list_in_a_cell_is_still_read(tmp_path):
     header = ["id", "input", "value.customer", "value.lines", "value.total", "value", "error"]
     row = ["A", "text", json.dumps(FIRST["customer"]), json.dumps(FIRST["lines"]), 6.5]
     assert read(write_workbook(tmp_path / "old.xlsx", lines=[header, row]), Order) == {"A": ORDERS["A"]}
+
+
+def test_a_workbook_that_was_corrected_in_libreoffice_goes_through_tune(tmp_path):
+    """In record A a date was typed, a row deleted and one inserted, and the total made the rows' sum."""
+    path = Path(__file__).with_name("corrected-in-libreoffice.xlsx")
+    assert read(path, Invoice)["A"] == invoice("Supplier A", total="137.3")
+    model = FakeModel(lambda text: invoice(text.splitlines()[0]))
+    report = tune(Invoice, path, tmp_path / "tuned", model=model, encoder=None)
+    assert (report.labels, report.problems) == (12, ())
 
 
 FILL_THE_DISK = """

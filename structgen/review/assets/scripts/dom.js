@@ -20,6 +20,12 @@ export function fill(node, ...children) {
   return node;
 }
 
+/** As `fill`, but only if that changes anything: a button under the mouse stays, and a status is said once. */
+export function update(node, ...children) {
+  const filled = fill(node.cloneNode(), children);
+  if (!filled.isEqualNode(node)) node.replaceChildren(...filled.childNodes);
+}
+
 export function icon(name) {
   const [svg, use] = ["svg", "use"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
   use.setAttribute("href", `#icon-${name}`);

@@ -2,7 +2,7 @@
 //
 // Each entry gives a place: `{path, slot, name, frame, control, messages}`. The frame shows its state, the
 // control takes the focus, and its problems are written into `messages`. One that can be added and deleted
-// also has `isRow`, and one that holds a single value has `isValue`.
+// also has `isRow`, one that holds a single value `isValue`, and a table's rows and cells `isInTable`.
 
 import { element, icon } from "./dom.js";
 import { isEmpty } from "./entries.js";
@@ -127,9 +127,13 @@ export class Drawing {
     const shapes = columns.map((column) => this.#slots[column.slot].shapes[0]);
     const drawRow = (row, index) => {
       const name = `${list.name}, row ${index + 1}`;
-      const place = this.#place(`${list.path}/${index}`, slot, name, { isRow: true, messages });
+      const place = this.#place(`${list.path}/${index}`, slot, name, {
+        isRow: true,
+        isInTable: true,
+        messages,
+      });
       const cells = columns.map((column, position) => {
-        const more = { messages, isCell: true };
+        const more = { messages, isInTable: true };
         const cell = this.#place(
           `${place.path}/${position}`,
           column.slot,

@@ -1,6 +1,6 @@
 // The form of the record that is shown: its edits, its focus, and the marks on its values.
 
-import { byId, element, fill } from "./dom.js";
+import { byId, element, fill, update } from "./dom.js";
 import { Drawing, shownShape } from "./drawing.js";
 import { changed, entryAt, isEmpty, parentPath, refilled, reshaped } from "./entries.js";
 
@@ -72,8 +72,12 @@ export class Editor extends EventTarget {
   }
 
   /** Passes the chosen value as right, and goes to the next one that needs a look, or else to Accept. */
-  confirm() {
-    this.record.confirmed.add(this.entryOf(this.chosen).origin);
+  async confirm() {
+    const { record, chosen } = this;
+    record.confirmed.add(this.entryOf(chosen).origin);
+    // The last keys may have mended a problem. A failure to save is reported elsewhere.
+    if (record.problems.length && !record.isSaved) await record.save().catch(() => {});
+    if (chosen !== this.chosen) return;
     const index = this.places.indexOf(this.chosen);
     const others = [...this.places.slice(index + 1), ...this.places.slice(0, index)];
     const next = others.find((place) => place.control && this.#needsLook(place));
@@ -92,24 +96,18 @@ export class Editor extends EventTarget {
   /** Brings the marks and messages up to date. It leaves the inputs in place, so typing goes on. */
   mark() {
     const messages = new Map(this.places.map((place) => [place.messages, []]));
+    const problems = new Map(this.record.problems.map(({ path, message }) => [path, message]).reverse());
     for (const place of this.places) {
-      const [entry, problem, { classList }] = [this.entryOf(place), this.problemOf(place), place.frame];
+      const [entry, problem, { classList }] = [this.entryOf(place), problems.get(place.path), place.frame];
       classList.toggle("chosen", place === this.chosen);
       classList.toggle("invalid", Boolean(problem));
       classList.toggle("doubtful", this.record.isDoubtful(entry));
       classList.toggle("corrected", Boolean(place.isValue) && this.record.isCorrected(entry));
-      const isShared = place.isCell || place.frame.tagName === "TR";
-      if (problem)
-        messages.get(place.messages).push(isShared ? `${place.name}: ${problem.message}` : problem.message);
+      const words = place.isInTable ? `${place.name}: ${problem}` : problem;
+      if (problem) messages.get(place.messages).push(element("span", {}, words));
       if (place.isValue) this.#showReading(place, entry, problem);
     }
-    for (const [holder, lines] of messages) {
-      if (holder.textContent !== lines.join(""))
-        fill(
-          holder,
-          lines.map((line) => element("span", {}, line)),
-        );
-    }
+    for (const [holder, lines] of messages) update(holder, lines);
     this.dispatchEvent(new Event("change"));
   }
 
@@ -208,7 +206,7 @@ export class Editor extends EventTarget {
 
   /** "17 May 2024" becomes the date that it was read as, but not under the person's fingers. */
   #showReading({ path, control }, entry, problem) {
-    control.setAttribute("aria-invalid", Boolean(problem));
+    if (problem || control.ariaInvalid) control.ariaInvalid = problem ? "true" : null;
     const reading = this.record.isSaved && this.record.readings[path];
     const isTyped = control === document.activeElement && !entry.copied;
     if (!reading || isTyped || control.value === reading) return;
@@ -220,10 +218,11 @@ export class Editor extends EventTarget {
     const { key, target } = event;
     const hasModifier = event.ctrlKey || event.metaKey || event.altKey || event.shiftKey;
     if (hasModifier || event.isComposing || target !== this.chosen?.control) return;
-    if (key === "Enter" && this.chosen.isValue) {
+    // An empty list has only its button. While it is in doubt, Enter passes it, and Space adds to it.
+    if (key === "Enter" && (this.chosen.isValue || this.record.isDoubtful(this.entryOf(this.chosen)))) {
       event.preventDefault();
       this.confirm();
-    } else if ((key === "ArrowUp" || key === "ArrowDown") && this.chosen.isCell && isOneLine(target)) {
+    } else if ((key === "ArrowUp" || key === "ArrowDown") && this.chosen.isInTable && isOneLine(target)) {
       event.preventDefault();
       const row = this.#rowAround(this.#path);
       const path = `${row.parent}/${row.index + (key === "ArrowUp" ? -1 : 1)}${this.#path.slice(row.path.length)}`;

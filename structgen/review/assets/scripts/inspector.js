@@ -1,13 +1,13 @@
 // The panel below the form: what is known of the chosen value, and the others that it could be.
 
-import { byId, element, fill, percent } from "./dom.js";
+import { byId, element, percent, update } from "./dom.js";
 import { isEmpty, isSame } from "./entries.js";
 import { alternativeKey } from "./keys.js";
 
 const MOST_OFFERS = 9;
 
 /** What the chosen value can be replaced with, as `{content, probability}`. Readings of its text come first. */
-export function offers(editor) {
+function offers(editor) {
   const { chosen, record } = editor;
   if (!chosen) return [];
   const entry = editor.entryOf(chosen);
@@ -29,9 +29,14 @@ export function offers(editor) {
     .slice(0, MOST_OFFERS);
 }
 
+export function takeOffer(editor, index) {
+  const offer = offers(editor)[index];
+  if (offer) editor.put(offer.content);
+}
+
 export function inspect(editor) {
   const { chosen, record } = editor;
-  if (!chosen) return fill(byId("inspector"));
+  if (!chosen) return update(byId("inspector"));
   const entry = editor.entryOf(chosen);
   const { note } = record.fieldOf(entry);
   const reading = record.isSaved && record.readings[chosen.path];
@@ -39,13 +44,13 @@ export function inspect(editor) {
   const buttons = offers(editor).map(({ content, probability }, index) =>
     element(
       "button",
-      { class: "offer", title: alternativeKey(index + 1), onclick: () => editor.put(content) },
+      { class: "offer", title: alternativeKey(index + 1), onclick: () => takeOffer(editor, index) },
       element("kbd", {}, String(index + 1)),
       element("bdi", {}, labelOf(chosen.slot, content)),
       probability !== undefined && element("small", {}, percent(probability)),
     ),
   );
-  fill(
+  update(
     byId("inspector"),
     element("p", { class: "title" }, element("strong", {}, chosen.name), verdict(record, entry, reading)),
     element(

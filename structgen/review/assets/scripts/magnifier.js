@@ -2,7 +2,7 @@
 
 import { byId, clamp } from "./dom.js";
 
-const LINES_IN_VIEW = 4.5;
+const LINES_IN_VIEW = 6;
 
 /** `areas` are the value's rectangles on its pages. With none, the magnifier goes away. */
 export function magnify(areas) {

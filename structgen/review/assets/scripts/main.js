@@ -1,15 +1,15 @@
 // Starts the page, and says what each command does.
 
-import { get, request } from "./api.js";
+import { Failure, get, request } from "./api.js";
 import { byId, element } from "./dom.js";
-import { offers } from "./inspector.js";
+import { takeOffer } from "./inspector.js";
 import { bind } from "./keys.js";
 import { notify } from "./notices.js";
 import { Session } from "./session.js";
 
 window.addEventListener("unhandledrejection", (event) => {
-  if (event.reason.status !== undefined) event.preventDefault();
-  if (!event.reason.isExplained) notify(event.reason.message);
+  if (event.reason instanceof Failure) event.preventDefault();
+  if (!event.reason.isExplained) notify(event.reason.message, { Dismiss: () => notify() });
 });
 
 const root = document.documentElement;
@@ -36,10 +36,7 @@ bind({
   deleteRow: () => editor.deleteRow(),
   moveRowUp: () => editor.moveRow(null, -1),
   moveRowDown: () => editor.moveRow(null, 1),
-  takeOffer(index) {
-    const offer = offers(editor)[index];
-    if (offer) editor.put(offer.content);
-  },
+  takeOffer: (index) => takeOffer(editor, index),
   search() {
     byId("queue").hidden = false;
     byId("search").select();

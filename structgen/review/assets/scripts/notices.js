@@ -1,6 +1,6 @@
 // What the page says around the form: the state of the record, and anything that went wrong.
 
-import { byId, counted, element, fill } from "./dom.js";
+import { byId, counted, element, fill, update } from "./dom.js";
 import { STATUS_NAMES } from "./queue.js";
 
 /** A bar across the page, with a button for each of `choices`. With no message, it goes away. */
@@ -23,20 +23,15 @@ export function describe(editor) {
   });
   byId("summary").textContent = summary.filter(Boolean).join(" · ");
   byId("mark").textContent = record.work.fault === null ? "Document is wrong" : "Remove the mark";
-  write(byId("saving"), record.isSaved ? "Saved" : "Saving…");
+  update(byId("saving"), record.isSaved ? "Saved" : "Saving…");
 
   const remark = (kind, title, text) =>
     text != null &&
     element("p", { class: `remark ${kind}` }, element("strong", {}, title), " ", element("bdi", {}, text));
-  fill(
+  update(
     byId("remarks"),
     remark("wrong", "Marked as wrong.", record.work.fault),
-    !record.work.label && remark("failed", "This record failed.", record.error),
-    remark("doubtful", "Not all of it was read.", record.warning),
+    !record.work.label && remark("failed", "This record failed:", record.error),
+    remark("doubtful", "Not all of it was read:", record.warning),
   );
-}
-
-/** A screen reader says a status again each time that it is written. */
-function write(node, text) {
-  if (node.textContent !== text) node.textContent = text;
 }

@@ -1,6 +1,7 @@
 // A document shown as its pages look. Images and words are fetched a page at a time, when they are needed.
 
 import { get } from "./api.js";
+import { placed } from "./boxes.js";
 import { element } from "./dom.js";
 
 const LEAST_DRAG = 4;
@@ -98,12 +99,6 @@ export class Pages {
     );
     if (words.length) this.#onSelect(this.join(words));
   }
-}
-
-/** Puts an element over a rectangle that is given in fractions of its parent. */
-export function placed(node, { left, top, right, bottom }) {
-  node.style.inset = [top, 1 - right, 1 - bottom, left].map((fraction) => `${fraction * 100}%`).join(" ");
-  return node;
 }
 
 function between(layer, one, other) {

@@ -160,7 +160,7 @@ export class Queue {
         "aria-selected": String(key === this.#current),
         "aria-posinset": index + 1,
         "aria-setsize": this.#shown.length,
-        onclick: () => this.#onChoose(key, { enter: true }),
+        onmousedown: () => this.#onChoose(key, { enter: true }),
       },
       element("bdi", { class: "name" }, id),
       status !== "unchecked" &&

@@ -68,8 +68,8 @@ export class Record extends EventTarget {
 
   change(work) {
     this.work = { ...this.work, ...work };
-    this.#keepUnsaved();
     this.#saveAfter(PAUSE_MS);
+    this.#keepUnsaved();
   }
 
   /** Resolves once all changes so far are on disk. */
@@ -108,7 +108,7 @@ export class Record extends EventTarget {
 
   #keepUnsaved() {
     const { revision, work } = this;
-    if (work.draft === this.#saved.draft) localStorage.removeItem(this.#storageKey);
+    if (!work.draft || work.draft === this.#saved.draft) localStorage.removeItem(this.#storageKey);
     else localStorage.setItem(this.#storageKey, JSON.stringify({ revision, draft: work.draft }));
   }
 

@@ -1,19 +1,22 @@
 // The document beside the form: a box on each value, and words selected to correct one.
 
 import { get } from "./api.js";
+import { Boxes } from "./boxes.js";
 import { Cursor } from "./cursor.js";
 import { byId, clamp, element, fill } from "./dom.js";
 import { magnify } from "./magnifier.js";
-import { Pages, placed } from "./pages.js";
+import { Pages } from "./pages.js";
 import { Text } from "./text.js";
 
 const ZOOM_STEP = 1.25;
+const STATES = ["chosen", "doubtful", "corrected"];
+const SELECTION = "selection";
 
 export class Viewer {
   #frame = byId("document");
   #editor;
   #surface = null;
-  #boxes = [];
+  #boxes = new Boxes();
   #selection = null;
   #cursor = null;
   #keys = Promise.resolve();
@@ -23,7 +26,10 @@ export class Viewer {
   constructor(editor) {
     this.#editor = editor;
     editor.addEventListener("change", () => this.#draw());
-    new ResizeObserver(() => this.#draw()).observe(this.#frame);
+    new ResizeObserver(() => {
+      this.#boxes.clear(); // A text breaks its lines elsewhere now.
+      this.#draw();
+    }).observe(this.#frame);
     this.#frame.addEventListener("keydown", (event) => this.#onKey(event));
     this.#frame.addEventListener("scroll", () => this.#showPageNumber());
     this.#frame.addEventListener("mousedown", (press) => this.#onPress(press));
@@ -61,6 +67,7 @@ export class Viewer {
 
   #use(surface, content = surface.element) {
     this.#surface = surface;
+    this.#boxes.clear();
     this.#selection = this.#cursor = this.#revealed = null;
     fill(this.#frame, content).scrollTo(0, 0);
     byId("selection").hidden = byId("magnifier").hidden = true;
@@ -95,49 +102,28 @@ export class Viewer {
     return this.#editor.record.placeOf(this.#editor.entryOf(place));
   }
 
+  /** Brings the boxes up to date. Only those whose value has another place by now are made again. */
   #draw() {
-    const [editor, surface] = [this.#editor, this.#surface];
-    if (!surface || !editor.record) return;
-    // All are measured before any is added, so the page is laid out once.
-    const found = editor.places
+    if (!this.#surface || !this.#editor.record) return;
+    const wanted = this.#editor.places
       .filter(({ isValue }) => isValue)
-      .flatMap((place) => {
-        const states = ["chosen", "doubtful", "corrected"].filter((state) =>
-          place.frame.classList.contains(state),
-        );
-        return surface.locate(this.#placeOf(place)).map((area) => ({ area, states, path: place.path }));
+      .map((place) => {
+        const states = STATES.filter((state) => place.frame.classList.contains(state));
+        return [place.path, this.#placeOf(place), states];
       });
-    found.push(...surface.locate(this.#selection ?? {}).map((area) => ({ area, states: ["selected"] })));
-    for (const { node } of this.#boxes) node.remove();
-    this.#boxes = found.map(({ area, states, path }) => {
-      const node = placed(element("div", { class: ["box", ...states].join(" ") }), area);
-      area.layer.append(node);
-      return { node, path };
-    });
+    if (this.#selection) wanted.push([SELECTION, this.#selection, ["selected"]]);
+    this.#boxes.show(this.#surface, wanted);
     this.#offerSelection();
-    this.#reveal();
-    magnify(
-      found
-        .filter(({ states }) => states.includes(this.#selection ? "selected" : "chosen"))
-        .map(({ area }) => area),
-    );
+    const shown = this.#selection ? SELECTION : this.#editor.chosen?.path;
+    const subject = this.#selection ?? shown;
+    if (subject !== this.#revealed) this.#boxes.reveal(shown, this.#frame); // Once, so that one can scroll away.
+    this.#revealed = subject;
+    magnify(this.#boxes.areasOf(shown));
   }
 
   #offerSelection() {
     byId("selection").hidden = !(this.#selection && this.#editor.textShape);
     byId("use").firstChild.textContent = `Use for ${this.#editor.chosen?.name}`;
-  }
-
-  /** Scrolls to the selection or the chosen value, once, so that the person can scroll away from it. */
-  #reveal() {
-    const wanted = this.#selection ?? this.#editor.chosen?.path;
-    const node = this.#frame.querySelector(this.#selection ? ".box.selected" : ".box.chosen");
-    if (node && wanted !== this.#revealed) {
-      const [box, frame] = [node.getBoundingClientRect(), this.#frame.getBoundingClientRect()];
-      const isInView = box.top > frame.top && box.bottom < frame.bottom - 72;
-      node.scrollIntoView({ block: isInView ? "nearest" : "center", inline: "nearest" });
-    }
-    this.#revealed = wanted;
   }
 
   #select(selection, cursor = null) {
@@ -160,9 +146,7 @@ export class Viewer {
     if (press.detail > 1) return;
     const onRelease = ({ x, y }) => {
       if (Math.hypot(x - press.x, y - press.y) > 3) return;
-      const hits = this.#boxes
-        .filter(({ node, path }) => path !== undefined && contains(node, x, y))
-        .map(({ path }) => path);
+      const hits = this.#boxes.at(x, y).filter((path) => path !== SELECTION);
       this.#select(null);
       // Values may share a box. Each click goes to the next of them.
       const next = hits[(hits.indexOf(this.#editor.chosen?.path) + 1) % hits.length];
@@ -199,9 +183,4 @@ export class Viewer {
     const mine = (this.#keys = this.#keys.then(step, step));
     mine.finally(() => mine === this.#keys && (this.#frame.ariaBusy = "false"));
   }
-}
-
-function contains(node, x, y) {
-  const { left, top, right, bottom } = node.getBoundingClientRect();
-  return x >= left - 2 && x <= right + 2 && y >= top - 2 && y <= bottom + 2;
 }
