@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from structgen.errors import BudgetError, ImageError, ModelError, StructgenError
+from structgen.errors import BudgetError, ImageError, ModelError, StructgenError, ValidationError
 from structgen.generation.model import FinishedJob, Job, LanguageModel
 from structgen.generation.places import placed
 from structgen.generation.request import Request
@@ -93,6 +93,12 @@ def _is_doubtful(result: Result[Any]) -> bool:
 
 
 def _better(first: Result[Any], second: Result[Any]) -> Result[Any]:
-    """A doubtful value beats none. But an outage is an error, or a whole run could miss the larger model."""
-    keeps_first = first.error is None and not isinstance(second.error, ModelError | None)
+    """A value beats rejected values, which beat nothing. An outage is an error, or a run could hide it."""
+    match second.error:
+        case None | ModelError():
+            keeps_first = False
+        case ValidationError():
+            keeps_first = first.error is None
+        case _:
+            keeps_first = True
     return replace(first if keeps_first else second, usage=first.usage + second.usage)

@@ -110,6 +110,7 @@ class Stage(Worker):
             "review",
             "repaired",
             "rejected",
+            *["model"] * (self._engine.task.options.get("escalate") is not None),
         ]
         if missing := [name for name in self._layout.required if not has_name(names, name)]:
             raise OptionError(f"the dataset has no column {missing[0]!r}, only {names}")
@@ -123,6 +124,7 @@ class Stage(Worker):
         columns = {
             "value": [None if o.error else to_json(o.value) for o in outcomes],
             "error": [o.error for o in outcomes],
+            "model": [o.model for o in outcomes],
             "rejected": [None if o.rejected is None else to_json(o.rejected) for o in outcomes],
             **{name: [list(getattr(o, name)) for o in outcomes] for name in POINTER_LISTS},
             "fields": [None if o.error else to_json(o.fields) for o in outcomes],
