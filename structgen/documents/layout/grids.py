@@ -106,7 +106,7 @@ class Grid:
 
     def _is_sum(self, line: Line) -> bool:
         """Whether it is a label, which may stand anywhere, and a figure in the last of several columns."""
-        if sum(column.has_figures for column in self.columns) < 2:
+        if len(self.columns) < 4 or sum(column.has_figures for column in self.columns) < 2:
             return False
         return (
             len(line) == 2 < len(self.columns) and line[1].is_figure and self.columns[-1].is_aligned(line[1])
