@@ -29,8 +29,7 @@ def extract_command(
         str,
         Argument(
             metavar="INPUT",
-            help="JSON Lines, CSV, TSV, XLSX or Parquet; a folder of texts, PDFs, web pages or images; "
-            "or - for stdin.",
+            help="JSON Lines, CSV, TSV, XLSX or Parquet; a folder of documents or images; or - for stdin.",
         ),
     ],
     output: Annotated[

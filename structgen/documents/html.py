@@ -29,7 +29,7 @@ _BREAKS = {"paragraph": 2, "block": 1, "flex": 1, "grid": 1, "list-item": 1, "ta
 _INVISIBLE = re.compile("[\xad\u034f\u200b\ufeff]")
 _LONGEST_CELL = 500
 """A table with a longer cell, or with a table in a cell, lays out the page and holds no data."""
-_WIDEST_SPAN = 50
+_WIDEST_SPAN, _MOST_COLUMNS = 50, 200
 
 
 def html_text(markup: str) -> str:
@@ -146,9 +146,9 @@ class _Table:
         self.rows = self.rows or [{}]
         row, text = self.rows[-1], cell.text()
         column = next(reversed(row), -1) + 1
-        while self.taken_until.get(column, 0) >= len(self.rows):
+        while column < _MOST_COLUMNS and self.taken_until.get(column, 0) >= len(self.rows):
             column += 1
-        for index in range(column, column + columns):
+        for index in range(column, column + (columns if column < _MOST_COLUMNS else 1)):
             row[index] = text if index == column else ""
             self.taken_until[index] = len(self.rows) + rows - 1
         self.is_layout |= cell.has_table or len(text) > _LONGEST_CELL

@@ -11,7 +11,7 @@ is nowhere spelt out, or of "none" for a null or a false.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self, TypeAlias
 
@@ -34,7 +34,7 @@ They say what a document is, whose it is, and of what date."""
 _PASSAGES_A_FIELD = 2
 _RIVAL = 1.0
 """A further passage is read if its score is within this of the best one's."""
-_STEPS, _RATE, _TERM_PENALTY, _KEPT_TERMS = 120, 0.1, 1.0, 300
+_STEPS, _RATE, _TERM_PENALTY, _KEPT_TERMS = 100, 0.2, 1.0, 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +114,7 @@ def _name(query: Query) -> Weights:
 
 
 def _fit(query: Query, cases: Sequence[tuple[Passages, Evidence]]) -> dict[str, float]:
-    """Adam on the negative log-likelihood, with the weights drawn towards the prior."""
+    """The most likely weights, drawn towards the prior."""
     seen = Counter(term for passages, _ in cases for term in set().union(*passages.terms))
     vocabulary = {term: index for index, term in enumerate(sorted(term for term in seen if seen[term] > 2))}
     all_terms = [each for passages, _ in cases for each in (*passages.terms, ())]
@@ -128,20 +128,37 @@ def _fit(query: Query, cases: Sequence[tuple[Passages, Evidence]]) -> dict[str, 
 
     prior = np.array([*_PRIOR.values(), *[0.0] * len(vocabulary)])
     penalty = np.array([*[0.02] * len(_PRIOR), *[_TERM_PENALTY] * len(vocabulary)])
-    weights, mean, variance = prior.copy(), 0 * prior, 0 * prior
-    for step in range(1, _STEPS + 1):
+
+    def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         scores = dense @ weights[: len(_PRIOR)] + np.bincount(
             rows, weights[len(_PRIOR) :][columns], len(dense)
         )
-        errors = _softmax(scores, texts) - _softmax(np.where(is_right, scores, -np.inf), texts)
+        shares = _softmax(scores, texts)
+        errors = shares - _softmax(np.where(is_right, scores, -np.inf), texts)
         gradient = np.concatenate([errors @ dense, np.bincount(columns, errors[rows], len(vocabulary))])
-        gradient += penalty * (weights - prior)
-        mean, variance = 0.9 * mean + 0.1 * gradient, 0.99 * variance + 0.01 * gradient**2
-        rate = _RATE * (1 - step / (_STEPS + 1))
-        weights -= rate * mean / (1 - 0.9**step) / (np.sqrt(variance / (1 - 0.99**step)) + 0.1)
+        value = (
+            penalty @ (weights - prior) ** 2 / 2 - np.log(np.bincount(texts, shares * is_right) + 1e-12).sum()
+        )
+        return float(value), gradient + penalty * (weights - prior)
+
+    # From the prior alone, a passage that only repeats the field's name would keep all of the credit.
+    weights = min((_descend(loss, start) for start in (prior, 0 * prior)), key=lambda each: loss(each)[0])
     fitted = dict(zip([*_PRIOR, *vocabulary], weights.round(3).tolist(), strict=True))
     kept = sorted(vocabulary, key=lambda term: -abs(fitted[term]))[:_KEPT_TERMS]
     return {name: fitted[name] for name in (*_PRIOR, *kept)}
+
+
+def _descend(
+    loss: Callable[[NDArray[np.float64]], tuple[float, NDArray[np.float64]]], weights: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Adam, at a falling rate."""
+    mean = variance = 0 * weights
+    for step in range(1, _STEPS + 1):
+        _, gradient = loss(weights)
+        mean, variance = 0.9 * mean + 0.1 * gradient, 0.99 * variance + 0.01 * gradient**2
+        rate = _RATE * (1 - step / (_STEPS + 1))
+        weights = weights - rate * mean / (1 - 0.9**step) / (np.sqrt(variance / (1 - 0.99**step)) + 0.1)
+    return weights
 
 
 def _right(passages: Passages, evidence: Evidence) -> NDArray[np.bool_]:

@@ -40,14 +40,17 @@ def _rules(tree: Any) -> Iterator[tuple[list[Any], tuple[int, int, int], list[tu
             if each.type == "declaration" and each.lower_name in _HIDING
         ]
 
+    rules: dict[tuple[str, str, bool], str] = {}
     for sheet in tree.css("style:not([media]), style[media*=all], style[media*=screen]"):
-        for rule in css.parse_stylesheet(sheet.text()):
-            if rule.type == "qualified-rule" and (declarations := declared(rule.content)):
-                # A sheet makes text transparent to fade it in, and only `display` hides it for good.
-                declarations = [each for each in declarations if each[0] != "opacity"]
-                for selector in css.serialize(rule.prelude).split(","):
-                    with suppress(selectolax.SelectolaxError):  # A browser also skips what it cannot parse.
-                        yield tree.css(selector), _specificity(selector), declarations
+        for rule in (each for each in css.parse_stylesheet(sheet.text()) if each.type == "qualified-rule"):
+            for name, value, is_important in declared(rule.content):
+                # A sheet makes text transparent in order to fade it in.
+                for selector in css.serialize(rule.prelude).split(",") if name != "opacity" else ():
+                    rules.pop(key := (selector.strip(), name, is_important), None)
+                    rules[key] = value
+    for (selector, name, is_important), value in rules.items():
+        with suppress(selectolax.SelectolaxError):  # A browser also skips what it cannot parse.
+            yield tree.css(selector), _specificity(selector), [(name, value, is_important)]
     for node in tree.css("[style]"):
         yield [node], _INLINE, declared(node.attributes["style"] or "")
 

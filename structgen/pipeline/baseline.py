@@ -18,7 +18,8 @@ from structgen.files import decode_text
 from structgen.pipeline.metrics.scorecard import Counts, RecordScore, Scorecard
 
 FORMAT = "structgen-eval"
-VERSION = 1
+VERSION = 2
+"""Version 1 knows a document by its text, and not by its bytes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,13 +67,14 @@ class Baseline:
         remedy = "make one with `structgen eval --json FILE`"
         try:
             saved = json.loads(decode_text(Path(path).read_bytes(), self._name))
-            if saved["format"] == FORMAT and saved["version"] != VERSION:
+            if saved["format"] == FORMAT and saved["version"] not in range(1, VERSION + 1):
                 raise InputError(
                     f"the baseline is in version {saved['version']} of the format, "
-                    f"and this structgen reads version {VERSION}; {remedy}",
+                    f"and this structgen reads up to {VERSION}; {remedy}",
                     path=self._name,
                 )
             self._records = [(str(r["key"]), r["extracted"], r.get("error")) for r in saved["records"]]
+            self._keys_by_id = {r.get("id"): str(r["key"]) for r in saved["records"] if saved["version"] == 1}
         except OSError as error:
             raise InputError(
                 f"cannot read the baseline ({error.strerror}); {remedy}", path=self._name
@@ -89,8 +91,12 @@ class Baseline:
             saved[key].append((extracted, error))
         pairs = []
         for record in score.records:
-            if saved[record.key]:
-                extracted, error = saved[record.key].popleft()
+            key = record.key
+            if self._keys_by_id and record.version_1_key is not None:
+                # Another version of a library may give another text, and the record is compared all the same.
+                key = old if saved[old := record.version_1_key()] else self._keys_by_id.get(record.id, key)
+            if saved[key]:
+                extracted, error = saved[key].popleft()
                 leaves = tuple(score.aligner.align(record.expected, extracted))
                 before = replace(record, extracted=extracted, error=error, comparisons=leaves, truncated=())
                 pairs.append(Change(before, record))

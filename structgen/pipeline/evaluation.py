@@ -15,8 +15,9 @@ from structgen.documents import Ocr
 from structgen.errors import InputError, ModelError, StructgenError
 from structgen.grammar import Grammar
 from structgen.limits import DEFAULT_LIMITS, Limits
-from structgen.pipeline.inputs.records import Format, Layout
+from structgen.pipeline.inputs.records import Format, Layout, Record
 from structgen.pipeline.inputs.sources import Origin
+from structgen.pipeline.inputs.stored_digests import version_1_digest
 from structgen.pipeline.labels import Label, Labels, read_labels
 from structgen.pipeline.labels.checks import as_answer
 from structgen.pipeline.metrics.comparers import Rule
@@ -144,6 +145,7 @@ class Judge:
         return RecordScore(
             id=outcome.id,
             key=replace(label.record, id="").digest,
+            version_1_key=label.record.file and partial(version_1_digest, Record("", file=label.record.file)),
             expected=expected,
             extracted=outcome.value,
             comparisons=tuple(leaves),

@@ -31,6 +31,11 @@ if TYPE_CHECKING:
 _FORMER_DEFAULTS = ("HuggingFaceTB/SmolLM2-360M-Instruct",)
 """Their recordings still answer the calls that name no model."""
 
+_DOCUMENTS_DIFFER = (
+    "\nThe prompt is the text of a document. That of a PDF or a web page is not what it was before "
+    "structgen.read, so older recordings of such calls have to be made again."
+)
+
 
 class Recorder:
     """The mode `once` records the calls that have no recording, `all` every call, and `none` no call."""
@@ -64,6 +69,8 @@ class Recorder:
             miss = RecordingError(
                 f"this call has no recording in {self.folder}; run pytest with --structgen-record=once "
                 f"where the model is at hand, and commit the new files.\n{self._explain(key, path, model)}"
+                + _DOCUMENTS_DIFFER
+                * (request.document is not None)
             )
             return FinishedJob(self._fault(miss))
         return _RecordingJob(partial(self._keep, key, path, model, request), model.real(), request)

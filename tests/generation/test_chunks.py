@@ -237,3 +237,106 @@ def test_the_real_model_fills_a_record_from_both_ends(llama_model):
         result = structgen.complete(Invoice, source, model=model, split=True)
     assert result.value == Invoice(number="INV-2041", due=date(2024, 3, 5))
     assert source[slice(*result.fields["/due"].span)] == "5 March 2024"
+
+
+def test_two_items_of_one_name_both_survive_an_overlap():
+    class Effect(BaseModel):
+        drug: Verbatim
+        effect: Literal["nausea", "rash"]
+
+    def read(chunk, _):
+        return [
+            {"drug": drug, "effect": each}
+            for drug in re.findall(r"K\d+", chunk)
+            for each in ("nausea", "rash")
+        ]
+
+    source = "\n".join(f"Compound K{number} caused nausea and a rash." for number in range(40))
+    assert json.loads(extract(list[Effect], source, read).text) == read(source, None)
+
+
+@pytest.mark.parametrize("length", [5, 40])
+def test_an_item_keeps_an_inner_list_that_runs_over_chunks(length):
+    class Order(BaseModel):
+        order: Verbatim
+        parts: list[Verbatim]
+
+    def read(chunk, _):
+        orders = re.findall(r"Order (\w+)((?:\n-.*)*)", chunk)
+        return [{"order": order, "parts": re.findall(r"P\w+", lines)} for order, lines in orders]
+
+    source = "\n".join(
+        f"Order A{n}" + "".join(f"\n- P{n}x{m} is packed" for m in range(length)) for n in range(9)
+    )
+    assert json.loads(extract(list[Order], source, read).text) == read(source, None)
+
+
+def test_an_empty_text_does_not_outvote_a_value():
+    assert (
+        extract(str | None, f"AB17. {HAY * 3}", lambda chunk, _: first(r"AB\d+", chunk) or "").value == "AB17"
+    )
+
+
+def test_rejected_values_are_those_of_all_chunks():
+    target, source = list[Annotated[int, AfterValidator(even)]], HAY.join(["2 ", "3 ", "4 "])
+    with pytest.raises(ValidationError, match="odd") as caught:
+        extract(target, source, lambda chunk, _: [int(each) for each in re.findall(r"\d", chunk)])
+    assert caught.value.rejected == [2, 3, 4]
+
+
+def test_a_document_is_split_unless_that_is_turned_off():
+    backend, document = Reading(lambda *_: []), structgen.Document(HAY * 2, ("page 2: blank",))
+    assert structgen.complete(list[int], document, model=DrivenModel(backend)).warnings == ("page 2: blank",)
+    assert len(backend.chunks) > 1
+    structgen.complete(list[int], document, model=DrivenModel(backend), split=False)
+    assert backend.chunks[-1] == document.text
+
+
+@pytest.mark.parametrize(
+    ("target", "options", "grows"),
+    [(list[int], {}, True), (list[int], {"max_tokens": 1024}, False), (int | None, {}, False)],
+)
+def test_the_budget_of_a_document_grows_with_its_rows(target, options, grows):
+    backend, budgets = Reading(None), []
+    backend.n_ctx = 9000
+    backend.attempt = lambda plan: (
+        budgets.append(plan.request.options.max_tokens)
+        or FinishedAttempt(Reply("null" if target == int | None else "[]"))
+    )
+    structgen.generate(
+        target, structgen.Document("Rope | 4 | 3.20\n" * 50), model=DrivenModel(backend), **options
+    )
+    assert [budget > 2000 if grows else budget == 1024 for budget in budgets] == [True]
+
+
+class Terms(BaseModel):
+    governing_law: Verbatim
+    rent: Grounded[int]
+
+
+def read_terms(chunk, _):
+    return {
+        "governing_law": first(r"law of (\w+)", chunk),
+        "rent": (rent := first(r"\d+", chunk)) and int(rent),
+    }
+
+
+def test_passages_are_all_that_is_read_and_spans_are_those_of_the_source():
+    source = f"\n\n{HAY * 6}\n\n".join(["Lease", "The law of Texas governs.", "The rent is 700.", ""])
+    backend = Reading(read_terms)
+    backend.n_ctx = 9000
+    result = structgen.complete(Terms, source, model=DrivenModel(backend), split="passages")
+    assert [source[slice(*field.span)] for field in result.fields.values()] == ["Texas", "700"]
+    assert backend.chunks == ["\n\n".join(source[start:end] for start, end in result.read)]
+    assert len(backend.chunks[0]) < len(source) / 4
+    assert "only passages were read" in result.warnings[0]
+
+
+def test_all_is_read_if_a_required_value_is_in_no_passage():
+    class Deed(BaseModel):
+        rent: Annotated[Verbatim, Field(pattern="^Z+$")]
+
+    source = f"\n\n{HAY * 6}\n\n".join(["Deed", "The rent is below.", "It is ZZ.", ""])
+    model = DrivenModel(Reading(lambda chunk, _: {"rent": first("Z+", chunk)}))
+    result = structgen.complete(Deed, source, model=model, split="passages")
+    assert (result.value.rent, result.read, result.warnings) == ("ZZ", ((0, len(source)),), ())

@@ -30,10 +30,12 @@ class Column:
     left: float
     right: float
     phrases: list[Phrase] = field(default_factory=list)
+    figures: int = 0
 
     def add(self, phrase: Phrase) -> None:
         self.left, self.right = min(self.left, phrase.left), max(self.right, phrase.right)
         self.phrases.append(phrase)
+        self.figures += phrase.is_figure
 
     def is_aligned(self, phrase: Phrase) -> bool:
         """Whether the phrase shares its left edge, its right edge or its centre with a cell."""
@@ -45,8 +47,7 @@ class Column:
     @property
     def has_figures(self) -> bool:
         """Whether most of its cells are figures. One cell may be its heading."""
-        count = sum(phrase.is_figure for phrase in self.phrases)
-        return count > 0 and 2 * count > len(self.phrases) - 1
+        return 2 * self.figures > max(0, len(self.phrases) - 1)
 
 
 class Grid:
@@ -106,7 +107,7 @@ class Grid:
 
     def _is_sum(self, line: Line) -> bool:
         """Whether it is a label, which may stand anywhere, and a figure in the last of several columns."""
-        if len(self.columns) < 4 or sum(column.has_figures for column in self.columns) < 2:
+        if len(line) != 2 or len(self.columns) < 4 or sum(column.has_figures for column in self.columns) < 2:
             return False
         return (
             len(line) == 2 < len(self.columns) and line[1].is_figure and self.columns[-1].is_aligned(line[1])
@@ -166,7 +167,11 @@ class Grid:
         for phrase in line[1:] if self._is_sum(line) else self._separated(line):
             under = self._under(phrase)
             if not under:
-                insort(self.columns, Column(phrase.left, phrase.right, [phrase]), key=lambda each: each.left)
+                insort(
+                    self.columns,
+                    Column(phrase.left, phrase.right, [phrase], phrase.is_figure),
+                    key=lambda each: each.left,
+                )
             elif len(under) == 1:
                 self.columns[under[0]].add(phrase)
 

@@ -7,6 +7,7 @@ interrupt it come after the page on which it ends.
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import compress, pairwise, takewhile
 
@@ -21,7 +22,7 @@ _HEADING_LINES = 4
 
 def assemble(pages: Sequence[Sequence[Block]]) -> Document:
     result = list(pages[0]) if pages else []
-    table = rest = Block([])  # The last table that ran on, and its latest part.
+    table, rest = _Table([]), Block([])  # The last table that ran on, and its latest part.
     interruptions: list[Block] = []
     for before, page in pairwise(pages):
         if (pair := _continuation(before, page)) is None:
@@ -29,8 +30,8 @@ def assemble(pages: Sequence[Sequence[Block]]) -> Document:
             interruptions = []
             continue
         end, start = pair
-        table, rest = table if before[end] is rest else before[end], page[start]
-        _extend(table.rows, rest.rows)
+        table, rest = table if before[end] is rest else _Table(before[end].rows), page[start]
+        table.extend(rest.rows)
         footer = before[end + 1 :]
         result[len(result) - len(footer) :] = page[start + 1 :]
         known, shown = ({_text(each.rows) for each in blocks} for blocks in (before, page))
@@ -63,8 +64,9 @@ def _without_sums(block: Block) -> list[Block]:
 
 def _continuation(before: Sequence[Block], page: Sequence[Block]) -> tuple[int, int] | None:
     """The index of a table of one page, and that of its rest on the next."""
-    for end, head in reversed(list(enumerate(before))):
-        for start, tail in enumerate(page if len(head.columns) > 2 else ()):
+    heads, tails = ([pair for pair in enumerate(each) if len(pair[1].columns) > 2] for each in (before, page))
+    for end, head in heads[:-4:-1]:  # A footer or a page heading may be a table too.
+        for start, tail in tails[:3]:
             if not _has_same_columns(head, tail):
                 continue
             below, above = _own_lines(before[end + 1 :], page), _own_lines(page[:start], before)
@@ -98,16 +100,31 @@ def _own_lines(some: Sequence[Block], neighbour: Sequence[Block]) -> list[str]:
     return [line for block in some for row in block.rows if not recurs(line := _text([row]))]
 
 
-def _extend(table: _Rows, rest: _Rows) -> None:
-    body = _body(table, rest)
-    if body and _is_carried(table[-1], body[0], table):
-        table.pop()
-        body = body[1:]
-    elif _is_running_sum(table[-1], table[:-1]):
-        table.pop()
-    elif body and _is_running_sum(body[0], table):
-        body = body[1:]
-    table += body
+class _Table:
+    """The rows of a block, to which those of later pages are added."""
+
+    def __init__(self, rows: _Rows) -> None:
+        self._rows = rows
+        self._sums, self._summed = Counter[int](), 0
+
+    def extend(self, rest: _Rows) -> None:
+        rows, body = self._rows, _body(self._rows, rest)
+        if body and _is_carried(rows[-1], body[0], rows):
+            rows.pop()
+            body = body[1:]
+        elif self._is_running_sum(rows[-1], len(rows) - 1):
+            rows.pop()
+        elif body and self._is_running_sum(body[0], len(rows)):
+            body = body[1:]
+        rows += body
+
+    def _is_running_sum(self, row: list[Document], count: int) -> bool:
+        """Of so many rows. A column's amounts have equally many decimals, so their digits add up."""
+        for each in self._rows[self._summed : count]:
+            self._sums.update(_figures(each))
+        self._summed, figures = max(self._summed, count), _figures(row)
+        is_sum = bool(figures) and all(self._sums[column] == figure for column, figure in figures.items())
+        return is_sum and count > 2 and _is_sparse(row, self._rows)
 
 
 def _body(table: _Rows, rest: _Rows) -> _Rows:
@@ -118,12 +135,6 @@ def _body(table: _Rows, rest: _Rows) -> _Rows:
 
 def _is_carried(last: list[Document], first: list[Document], table: _Rows) -> bool:
     return _is_sparse(last, table) and _is_sparse(first, table) and _figures(last) == _figures(first) != {}
-
-
-def _is_running_sum(row: list[Document], table: _Rows) -> bool:
-    """Amounts in one column have as many decimals, so their digits add up whatever the separators are."""
-    sums = {column: sum(_figures(each).get(column, 0) for each in table) for column in _figures(row)}
-    return len(table) > 2 and _is_sparse(row, table) and _figures(row) == sums != {}
 
 
 def _is_sparse(row: list[Document], table: _Rows) -> bool:

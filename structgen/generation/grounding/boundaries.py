@@ -129,5 +129,7 @@ def _extends(character: str) -> bool:
 
 
 def _is_in_word(character: str) -> bool:
-    is_letter = character.isalnum() or unicodedata.category(character) in ("Mn", "Mc")
+    """A superscript is not, since it may mark a footnote."""
+    kind = unicodedata.category(character)
+    is_letter = (character.isalnum() and kind != "No") or kind in ("Mn", "Mc")
     return is_letter and not _UNSPACED.match(character)

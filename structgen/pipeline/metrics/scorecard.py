@@ -10,7 +10,7 @@ from __future__ import annotations
 import json
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -70,6 +70,8 @@ class RecordScore:
     error: str | None = None
     source: str | None = None
     truncated: tuple[str, ...] = ()
+    version_1_key: Callable[[], str] | None = field(default=None, compare=False, repr=False, kw_only=True)
+    """For a document, makes the key that a baseline of that version has."""
 
     @property
     def differences(self) -> tuple[Comparison, ...]:

@@ -4,7 +4,9 @@ import sys
 import pytest
 
 from structgen import Limits, OptionError
+from structgen import read as read_file
 from structgen.pipeline import extract
+from structgen.pipeline.inputs import documents
 from structgen.pipeline.inputs.records import Layout
 from structgen.pipeline.inputs.sources import Source
 from tests.pipeline.support import PERSON, ScriptedModel, read_lines, summarise, write_pdf
@@ -63,3 +65,16 @@ def test_a_missing_library_stops_the_run_and_names_its_extra(tmp_path, monkeypat
     monkeypatch.setitem(sys.modules, "pypdfium2", None)
     with pytest.raises(OptionError, match="`pdf` extra"):
         list(Source(tmp_path, Layout()))
+
+
+def test_a_run_reads_each_document_once_and_a_resumed_one_reads_none(tmp_path, monkeypatch):
+    (folder := tmp_path / "letters").mkdir()
+    write_pdf(folder / "a.pdf", "Ada is 36")
+    (folder / "b.pdf").write_bytes(b"%PDF-1")
+    reads = []
+    monkeypatch.setattr(
+        documents, "read", lambda *file, **options: reads.append(1) or read_file(*file, **options)
+    )
+    for _ in range(2):
+        summary = extract(PERSON, folder, tmp_path / "out.jsonl", model=ScriptedModel(), resume=True)
+        assert (summary.records, summary.failed, len(reads)) == (2, 1, 2)

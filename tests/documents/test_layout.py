@@ -1,0 +1,138 @@
+import random
+
+import pytest
+
+from tests.documents.pages import table, text_of
+
+COLUMNS = (50, -330, -420, -520)
+HEADING = ("Item", "Qty", "Price", "Amount")
+ROPE, LAMP, OAR = (
+    ("Rope", "4", "3.20", "12.80"),
+    ("Lamp", "1", "11.90", "11.90"),
+    ("Oar", "2", "5.00", "10.00"),
+)
+
+
+def lines(*rows):
+    return "\n".join(" | ".join(row) for row in rows)
+
+
+def test_the_order_of_drawing_does_not_matter():
+    page = [(50, 50, "Invoice 17"), *table(100, COLUMNS, HEADING, ROPE, LAMP)]
+    random.Random(0).shuffle(page)
+    assert text_of(page) == f"Invoice 17\n\n{lines(HEADING, ROPE, LAMP)}"
+
+
+def test_a_blank_cell_keeps_its_place():
+    rows = [("Entry", "Paid out", "Paid in"), ("Rent", "75.00", ""), ("Wages", "", "90.00")]
+    assert text_of(table(100, (50, -300, -400), *rows, pitch=12)) == lines(*rows)
+
+
+def test_a_heading_that_stands_beside_its_figures_is_theirs():
+    page = table(100, (50, 250, 340, 440), HEADING) + table(116, COLUMNS, ROPE, LAMP)
+    assert text_of(page) == lines(HEADING, ROPE, LAMP)
+
+
+@pytest.mark.parametrize("pitch", [12, 18])
+@pytest.mark.parametrize("lines_above", [0, 1, 2])
+def test_a_wrapped_cell_is_one_cell_wherever_its_figures_stand(lines_above, pitch):
+    above = "\n" * lines_above
+    long = (
+        "Steel shelving, galvanised, with\nfive shelves that each take a\nload",
+        *(above + x for x in OAR[1:]),
+    )
+    text = text_of(table(100, COLUMNS, HEADING, ROPE, long, LAMP, pitch=pitch))
+    assert text == lines(HEADING, ROPE, (long[0].replace("\n", " "), *OAR[1:]), LAMP)
+
+
+def test_a_description_may_run_over_the_figures_below_it():
+    long = "A description that is so long that it runs across the columns of the quantity and of the price"
+    rows = [(f"{name}\n", *(f"\n{x}" for x in row[1:])) for name, row in (("Rope", ROPE), (long, OAR))]
+    assert text_of(table(100, COLUMNS, HEADING, *rows)) == lines(HEADING, ROPE, (long, *OAR[1:]))
+
+
+def test_a_word_that_a_cell_breaks_is_whole_and_a_compound_keeps_its_hyphen():
+    text = text_of(table(100, COLUMNS, HEADING, ("Devel-\nopment of a Wi-\nFi lamp", *LAMP[1:]), ROPE))
+    assert "\nDevelopment of a Wi-Fi lamp | 1 |" in text
+
+
+def test_the_sums_under_a_table_are_no_rows_of_it():
+    sums = [("Subtotal", "24.70"), ("Total due with tax", "29.64")]
+    page = table(100, COLUMNS, HEADING, ROPE, LAMP) + table(150, (-420, -520), *sums)
+    assert text_of(page) == f"{lines(HEADING, ROPE, LAMP)}\n\n{lines(*sums)}"
+
+
+def test_addresses_side_by_side_are_two_blocks():
+    left, right = "Bill to\nHolt Ltd\n22 Mill Lane\nYork YO1", "Ship to\nHolt Ltd\n9 Quay Road\nHull HU2"
+    assert text_of(table(100, (50, 300), (left, right))) == f"{left}\n\n{right}"
+
+
+def test_a_table_of_words_keeps_its_rows():
+    rows = [
+        ("Name", "Town", "Trade"),
+        ("Ada", "York", "Smith"),
+        ("Bo", "Hull", "Cook"),
+        ("Cy", "Ely", "Mason"),
+    ]
+    assert text_of(table(100, (50, 200, 350), *rows, pitch=12)) == lines(*rows)
+
+
+def test_labels_keep_their_values_beside_an_address():
+    address, labels = (
+        "Holt Ltd\nMill Lane\nYork",
+        [("Number", "A-17"), ("Date", "3 May 2024"), ("Order", "55")],
+    )
+    page = table(100, (50,), (address,)) + table(100, (350, -520), *labels)
+    assert text_of(page) == f"{address}\n\n{lines(*labels)}"
+
+
+def test_a_leader_of_dots_is_a_gap():
+    assert text_of([(50, 100, "Total" + "." * 40 + "96.00")]) == "Total | 96.00"
+
+
+def test_columns_of_prose_are_read_one_after_the_other():
+    left, right = (
+        "\n".join(f"This is line {n} of the {side} column of the page" for n in range(6)) for side in "AB"
+    )
+    title = "A title that is long enough to run across both of the columns of this page"
+    assert (
+        text_of([(150, 60, title), *table(100, (50, 310), (left, right))]) == f"{title}\n\n{left}\n\n{right}"
+    )
+
+
+def test_a_numbered_list_is_prose():
+    assert text_of(table(100, (50, 80), ("1.", "Pay."), ("2.", "Wait."), pitch=12)) == "1. Pay.\n2. Wait."
+
+
+@pytest.mark.parametrize("carried", [(0, 0), (1, 0), (1, 1)])
+def test_a_table_over_two_pages_has_each_row_once(carried):
+    below, above = ([("Carried", "", "", "24.70")] * count for count in carried)
+    first = [(50, 50, "Holt Ltd"), *table(100, COLUMNS, HEADING, ROPE, LAMP, *below), (50, 750, "Page 1")]
+    second = [(50, 50, "Holt Ltd"), *table(100, COLUMNS, HEADING, *above, OAR), (50, 750, "Page 2")]
+    assert text_of(first, second) == f"Holt Ltd\n\n{lines(HEADING, ROPE, LAMP, OAR)}\n\nPage 2\n\nPage 1"
+
+
+def test_the_tables_of_two_invoices_stay_apart():
+    def invoice(number, row):
+        return [
+            (50, 50, f"Invoice {number}"),
+            *table(100, COLUMNS, HEADING, row, OAR),
+            (50, 300, f"Total: {number}.50"),
+        ]
+
+    assert text_of(invoice(17, ROPE), invoice(31, LAMP)).count(lines(HEADING)) == 2
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_no_word_is_lost_or_repeated_wherever_it_stands(seed):
+    rng = random.Random(seed)
+    cells = rng.sample([(x, y) for x in range(8) for y in range(40)], rng.randint(2, 150))
+    page = [
+        (
+            30 + 70 * x + rng.choice([0, 0, 9]),
+            40 + 13 * y + rng.choice([0, 0, 0, 5]),
+            f"{rng.choice(['', 'word'])}{n}",
+        )
+        for n, (x, y) in enumerate(cells)
+    ]
+    assert sorted(text_of(page).replace("|", "").split()) == sorted(text for _, _, text in page)

@@ -1,0 +1,81 @@
+"""The real OCR models, on small pictures."""
+
+import json
+
+import pytest
+from PIL import Image
+
+import structgen
+from structgen.documents import ocr, page_sizes, render_page
+from structgen.generation.backends.base import FinishedAttempt
+from structgen.generation.driver.model import DrivenModel
+from structgen.generation.result import Field, Reply
+from structgen.pipeline import extract
+from tests.documents.pages import HEIGHT, WIDTH, boxes_of, has_ink, pdf, saved, table
+from tests.pipeline.support import Replying, read_lines
+
+ROWS = [("Description", "Qty", "Amount"), ("Hemp rope", "1", "12.80"), ("Storm lamp", "7", "83.30")]
+TEXT = "\n".join(" | ".join(row) for row in ROWS)
+
+
+@pytest.fixture(autouse=True)
+def small_pictures(monkeypatch):
+    """The pages are a third of the usual size, so their text is as large to OCR as a real page's."""
+    monkeypatch.setattr(ocr, "LONGEST_SIDE", 800)
+    monkeypatch.setattr(ocr, "_DETECTION_SIDE", 480)
+
+
+@pytest.fixture(scope="module")
+def picture():
+    page = render_page(pdf(table(60, (20, -150, -230), *ROWS, pitch=18)), 1, 3 * HEIGHT, format="pdf")
+    return page.crop((0, 0, 780, 420))
+
+
+@pytest.mark.parametrize("degrees", [0, 5, 90, 182])
+def test_a_skewed_or_turned_picture_is_read_upright_and_boxed_as_it_is_shown(picture, degrees):
+    turned = picture.rotate(degrees, Image.Resampling.BICUBIC, expand=True, fillcolor="white")
+    document = structgen.read(saved(turned), format="png")
+    assert document.text == TEXT
+    assert all(has_ink(turned, word.box) for word in document.words(1))
+
+
+def test_a_photograph_is_shown_as_the_camera_was_held(picture):
+    exif = Image.Exif()
+    exif[274] = 6
+    data = saved(picture.rotate(90, expand=True), "JPEG", exif=exif, quality=95)
+    assert page_sizes(data, format="jpg") == [picture.size]
+    assert has_ink(picture, *boxes_of(structgen.read(data, format="jpg"), "83.30"))
+
+
+def test_only_the_scanned_page_is_recognised_and_its_stamp_is_read_once(picture, monkeypatch):
+    monkeypatch.setattr(ocr, "_DETECTION_SIDE", 640)
+    scan = [(picture, 0, 100, WIDTH, WIDTH * 420 / 780), (400, 780, "Received 3 May")]
+    document = structgen.read(pdf([(50, 50, "Overleaf")], scan), format="pdf")
+    assert (document.text, document.warnings) == (f"Overleaf\n\n{TEXT}\n\nReceived 3 May", ())
+    assert document.confidence(0, 8) == 1 > document.confidence(10, 10 + len(TEXT))
+
+
+def test_each_page_of_a_tiff_is_read(picture):
+    blank = Image.new("RGB", picture.size, "white")
+    document = structgen.read(saved(blank, "TIFF", save_all=True, append_images=[picture]), format="tiff")
+    assert boxes_of(document, "83.30")[0].page == 2
+    assert document.warnings == ("page 1: OCR found no text in a scan or picture",)
+
+
+@pytest.mark.parametrize("lacks", [{}, {"images": "use another"}])
+def test_an_image_is_read_by_ocr_only_for_a_model_that_cannot_see(picture, tmp_path, lacks):
+    backend = Replying(lambda request: Reply(json.dumps([len(request.images), request.source])), "scripted")
+    backend.lacks = lacks
+    picture.save(tmp_path / "a.png")
+    extract(tuple[int, str], tmp_path / "a.png", tmp_path / "out.jsonl", model=DrivenModel(backend))
+    ((images, source),) = (line["value"] for line in read_lines(tmp_path / "out.jsonl"))
+    assert (images, source == TEXT) == ((0, True) if lacks else (1, False))
+
+
+def test_the_doubt_of_ocr_lowers_the_confidence_and_asks_for_review():
+    document = structgen.read(pdf([(50, 50, "Total 96.00")]), format="pdf")
+    document.places["confidence"][7] = 0.75
+    backend = Replying(None, "sure")
+    backend.attempt = lambda _: FinishedAttempt(Reply("96.0", fields={"": Field(0.8)}))
+    field = structgen.complete(structgen.Grounded[float], document, model=DrivenModel(backend)).fields[""]
+    assert (field.confidence, field.needs_review) == (pytest.approx(0.6), True)
