@@ -1,65 +1,103 @@
-"""Writes the invented invoices in pdfs/, which needs fpdf2. `INVOICES` is also what is right for each."""
+"""Writes the invented invoices in pdfs/, and their right values in labels.jsonl. Needs fpdf2."""
 
+import json
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 
+from fpdf import FPDF
+
+from structgen.documents import render_page
+
 INVOICES = {
-    "alder.pdf": ("Alder Print Works", "2025-0117", date(2025, 1, 14), "GBP", Decimal("283.20")),
-    "brightwater.pdf": ("Brightwater Cleaning", "BW-5530", date(2025, 2, 27), "USD", Decimal("1458.00")),
-    "cobalt.pdf": ("Cobalt Bicycle Couriers", "00412", date(2025, 3, 18), "EUR", Decimal("96.80")),
-    "dunmore.pdf": ("Dunmore Timber Ltd", "DT/88/204", date(2025, 4, 22), "GBP", Decimal("2640.00")),
-    "elmfield.pdf": ("Elmfield Catering", "7731", date(2025, 5, 30), "USD", Decimal("432.00")),
-    "fjord.pdf": ("Fjord Translations", "F25-063", date(2025, 6, 16), "EUR", Decimal("726.00")),
+    "alder.pdf": ("Alder Print Works", "2025-0117", date(2025, 1, 14), "GBP"),
+    "brightwater.pdf": ("Brightwater Cleaning", "BW-5530", date(2025, 2, 27), "USD"),
+    "cobalt-scan.pdf": ("Cobalt Bicycle Couriers", "00412", date(2025, 3, 18), "EUR"),
+    "dunmore.pdf": ("Dunmore Timber Ltd", "DT/88/204", date(2025, 4, 22), "GBP"),
 }
-GOODS = {
-    "alder.pdf": ["500 business cards", "20 posters, A2"],
-    "brightwater.pdf": ["Office cleaning, February", "Windows"],
-    "cobalt.pdf": ["8 deliveries", "Waiting time"],
-    "dunmore.pdf": ["Oak boards", "Delivery"],
-    "elmfield.pdf": ["Lunch for 16", "Coffee and cake"],
-    "fjord.pdf": ["Manual, into Danish", "Proofreading"],
+GOODS = {  # Each with its quantity and price.
+    "alder.pdf": [("Business cards", 500, "0.18"), ("Posters, A2", 20, "7.30")],
+    "brightwater.pdf": [
+        ("Office cleaning in February, on weekday evenings and one Saturday", 21, "55.00"),
+        ("Windows", 3, "65.00"),
+    ],
+    "cobalt-scan.pdf": [("Deliveries", 8, "8.50"), ("Waiting time", 2, "6.00")],
+    "dunmore.pdf": [
+        ("Oak boards", 40, "38.00"),
+        ("Pine battens", 120, "2.15"),
+        ("Wood glue", 6, "9.40"),
+        ("Delivery", 1, "85.00"),
+    ],
 }
-CUSTOMS = {  # The rate of tax, and how dates are written.
-    "GBP": (Decimal("0.20"), "%d %B %Y"),
-    "USD": (Decimal("0.08"), "%m/%d/%Y"),
-    "EUR": (Decimal("0.21"), "%d.%m.%Y"),
+CUSTOMS = {  # The symbol, the rate of tax, and how dates are written.
+    "GBP": ("£", Decimal("0.20"), "%d %B %Y"),
+    "USD": ("$", Decimal("0.08"), "%m/%d/%Y"),
+    "EUR": ("EUR ", Decimal("0.21"), "%d.%m.%Y"),
 }
+ROWS_A_PAGE = 3
 
 
-def write(path: Path, *, has_terms: bool) -> None:
-    from fpdf import FPDF
-
-    supplier, number, issued, currency, total = INVOICES[path.name]
-    rate, date_format = CUSTOMS[currency]
-    net = total / (1 + rate)
-
+def new_pdf() -> FPDF:
     pdf = FPDF()
     pdf.set_creation_date(datetime(2025, 7, 1, tzinfo=UTC))
     pdf.add_page()
-    pdf.set_font("Helvetica", "B", 18)
-    pdf.multi_cell(0, 12, supplier, new_x="LMARGIN")
-    pdf.set_font("Helvetica", size=11)
-    heading = f"Invoice {number}\nDate: {issued:{date_format}}\nBill to: Harbour Lane Studio\n\n"
-    pdf.multi_cell(0, 7, heading, new_x="LMARGIN")
+    return pdf
 
-    def table(*rows: tuple[str, Decimal]) -> None:
-        cells = [("Item", currency), *((name, f"{amount:,.2f}") for name, amount in rows)]
-        with pdf.table(cells, text_align=("LEFT", "RIGHT"), borders_layout="HORIZONTAL_LINES"):
+
+def write(path: Path) -> dict:
+    supplier, number, issued, currency = INVOICES[path.name]
+    symbol, rate, date_format = CUSTOMS[currency]
+    goods = [(text, count, Decimal(price), count * Decimal(price)) for text, count, price in GOODS[path.name]]
+    net = sum(amount for *_, amount in goods)
+    total = round(net * (1 + rate), 2)
+
+    def table(rows, widths, **style) -> None:
+        aligned = ("LEFT", *["RIGHT"] * (len(widths) - 1))
+        shape = {"col_widths": widths, "width": sum(widths), "align": "RIGHT", "text_align": aligned}
+        with pdf.table(rows, line_height=5, padding=1.5, v_align="TOP", **shape, **style):
             pass
+        pdf.ln(8)
 
-    table(*zip(GOODS[path.name], (net * 3 / 4, net / 4), strict=True))
-    if has_terms:
-        pdf.add_page()
-    pdf.ln(7)
-    table(("Subtotal", net), (f"Tax, {rate:.0%}", total - net), ("Total due", total))
-    if has_terms:
-        pdf.multi_cell(0, 14, f"Please pay by {issued + timedelta(days=30):{date_format}}.")
+    pdf = new_pdf()
+    pdf.set_font("Helvetica", "B", 18)
+    pdf.multi_cell(0, 20, supplier, new_x="LMARGIN")
+    pdf.set_font("Helvetica", size=10)
+    for index, line in enumerate(["Bill to", "Harbour Lane Studio", "22 Mill Lane"]):
+        pdf.text(11, 36 + 5 * index, line)
+    plain = {"borders_layout": "NONE", "first_row_as_headings": False}
+    dates = [("Invoice date", issued), ("Due date", issued + timedelta(days=30))]
+    table(
+        [("Invoice number", number), *((name, f"{day:{date_format}}") for name, day in dates)],
+        (35, 40),
+        **plain,
+    )
+    for start in range(0, len(goods), ROWS_A_PAGE):
+        if start:
+            pdf.add_page()
+        rows = [(text, str(count), f"{price:,}", f"{amount:,}") for text, count, price, amount in goods]
+        heading = ("Description", "Quantity", "Unit price", "Amount")
+        table(
+            [heading, *rows[start : start + ROWS_A_PAGE]], (94, 32, 32, 32), borders_layout="HORIZONTAL_LINES"
+        )
+    sums = [("Subtotal", net), (f"Tax {rate:.0%}", total - net), ("Total due", total)]
+    table([(name, f"{symbol}{amount:,}") for name, amount in sums], (35, 40), **plain)
+    if "scan" in path.name:
+        picture = render_page(bytes(pdf.output()), 1, 2000, format="pdf").convert("L")
+        (pdf := new_pdf()).image(picture.rotate(0.8, resample=2, fillcolor=255), 0, 0, 210, 297)
     pdf.output(path)
+    items = [{"description": text, "quantity": count, "amount": amount} for text, count, _, amount in goods]
+    return {
+        "supplier": supplier,
+        "number": number,
+        "issued": issued,
+        "currency": currency,
+        "items": items,
+        "total": total,
+    }
 
 
 if __name__ == "__main__":
     folder = Path(__file__).with_name("pdfs")
     folder.mkdir(exist_ok=True)
-    for index, name in enumerate(INVOICES):
-        write(folder / name, has_terms=index % 2 == 1)
+    labels = [json.dumps({"id": name, "expected": write(folder / name)}, default=str) for name in INVOICES]
+    folder.with_name("labels.jsonl").write_text("\n".join(labels) + "\n", "utf-8")

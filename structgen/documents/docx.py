@@ -14,6 +14,9 @@ from structgen.extras import import_extra
 from structgen.limits import Limits
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+_BODY = "word/document.xml"
+_HIDDEN = re.compile(rb"<w:vanish ?/>((?:<[^/>][^>]*/>)*</w:rPr>)(?:<w:t[ >][^<]*</w:t>)+")
+"""The mark of a hidden run, the rest of the run's properties, and its text."""
 
 
 def read_docx(data: bytes, limits: Limits) -> Document:
@@ -30,6 +33,7 @@ def read_docx(data: bytes, limits: Limits) -> Document:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(each.file_size for each in archive.infolist()) > limits.document_bytes:
                 raise limits.exceeded("document_bytes", "the unpacked size of the file")
+            data = _without_hidden_text(archive) or data
             headers, footers = (_margins(archive, kind) for kind in ("header", "footer"))
         body = mammoth.convert_to_html(
             io.BytesIO(data),
@@ -43,6 +47,17 @@ def read_docx(data: bytes, limits: Limits) -> Document:
     text = BLOCK_BREAK.join(filter(None, [*headers, html_text(body.value), *footers]))
     warning = f"pictures were not read ({len(pictures)}); if they hold text, save the file as a PDF"
     return Document(text, (warning,) if pictures else ())
+
+
+def _without_hidden_text(archive: zipfile.ZipFile) -> bytes | None:
+    """A copy of the file, if it has any. Mammoth would show it."""
+    body = archive.read(_BODY) if _BODY in archive.namelist() else b""
+    if not _HIDDEN.search(body):
+        return None
+    with zipfile.ZipFile(copy := io.BytesIO(), "w") as new:
+        for name in archive.namelist():
+            new.writestr(name, _HIDDEN.sub(rb"\1", body) if name == _BODY else archive.read(name))
+    return copy.getvalue()
 
 
 def _margins(archive: zipfile.ZipFile, kind: str) -> list[str]:

@@ -62,8 +62,12 @@ def recognize(image: Image.Image, width: float) -> tuple[Marks, int]:
     marks = np.array([mark for reading in readings for mark in reading], MARK)
     for name in ("x", "y", "width", "size"):
         marks[name] *= width / image.width
-    is_long = np.divide(*_sides(along)) > 6
-    return marks, sum(not reading for reading, long in zip(readings, is_long, strict=False) if long)
+    # In a script that the model lacks, it reads the digits with confidence and leaves out the words.
+    lengths = np.divide(*_sides(along)) / _EM
+    widths = np.array(
+        [sum(mark[4] / mark[5] for mark in each if mark[0] != " ") for each in readings[: len(along)]]
+    )
+    return marks, int(np.sum((lengths > 8) & (widths < 0.5 * lengths)))
 
 
 @cache

@@ -127,7 +127,12 @@ class _Reader:
                     return read_pages(file, self.ocr, self.limits, self.pages - file.count)
             case "mail":
                 document = joined(
-                    BLOCK_BREAK, (self._part(part) for part in mail.parts(data) if part.data.strip())
+                    BLOCK_BREAK,
+                    (
+                        self._part(part._replace(encoding=encoding or part.encoding))
+                        for part in mail.parts(data)
+                        if part.data.strip()
+                    ),
                 )
             case "docx":
                 document = read_docx(data, self.limits)

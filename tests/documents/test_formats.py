@@ -57,6 +57,7 @@ def test_a_word_file_has_its_header_its_table_and_its_changes_accepted():
         f"<w:tr>{''.join(f'<w:tc>{paragraph(cell)}</w:tc>' for cell in row)}</w:tr>" for row in rows
     )
     changed = "<w:del><w:r><w:delText>May</w:delText></w:r></w:del><w:ins><w:r><w:t>June</w:t></w:r></w:ins>"
+    changed += "<w:r><w:rPr><w:vanish/><w:b/></w:rPr><w:t>Hidden</w:t></w:r>"
     data = docx(f"<w:p>{changed}</w:p><w:tbl>{table}</w:tbl>", paragraph("Holt &amp; Co"))
     assert structgen.read(data, format="docx").text == "Holt & Co\n\nJune\n\nItem | Out | In\nRent |  | 75.00"
 

@@ -1,6 +1,7 @@
 """The real OCR models, on small pictures."""
 
 import json
+import re
 
 import pytest
 from PIL import Image
@@ -79,3 +80,18 @@ def test_the_doubt_of_ocr_lowers_the_confidence_and_asks_for_review():
     backend.attempt = lambda _: FinishedAttempt(Reply("96.0", fields={"": Field(0.8)}))
     field = structgen.complete(structgen.Grounded[float], document, model=DrivenModel(backend)).fields[""]
     assert (field.confidence, field.needs_review) == (pytest.approx(0.6), True)
+
+
+def test_a_line_that_is_not_read_as_words_gives_a_warning(monkeypatch):
+    read = ocr._read
+
+    def digits_only(image, lines):
+        """As the model reads a script that it lacks."""
+        result = read(image, lines)
+        result.txts = [re.sub(r"[^\d.]", "", text) for text in result.txts]
+        return result
+
+    monkeypatch.setattr(ocr, "_read", digits_only)
+    page = render_page(pdf([(20, 60, "The sum of this invoice is 12.80")]), 1, 3 * HEIGHT, format="pdf")
+    document = structgen.read(saved(page.crop((0, 0, 780, 420))), format="png")
+    assert document.warnings == ("page 1: OCR could not read some lines",)

@@ -39,11 +39,11 @@ def test_its_tests_pass_with_no_model_and_use_every_recording(copy):
     assert "structgen: 10 replayed, 0 recorded, 0 pruned" in done.stdout
 
 
-def test_pdfs_go_to_a_spreadsheet_whose_corrections_are_scored(tmp_path):
+def test_pdfs_go_to_a_spreadsheet(tmp_path):
     folder = shutil.copytree(EXAMPLE.with_name("invoices"), tmp_path / "invoices")
     done = run_tests(folder, "--structgen-prune")
     assert done.returncode == 0, done.stdout
-    assert "structgen: 6 replayed, 0 recorded, 0 pruned" in done.stdout
+    assert "structgen: 4 replayed, 0 recorded, 0 pruned" in done.stdout
 
 
 def test_one_wrong_value_fails_them_and_is_named(copy):
