@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import date, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -27,6 +28,9 @@ _FALSE = {"false", "no", "n", "f", "0", "falsch", "faux", "falso", "onwaar"}
 _NO_TEXT = {"n/a", "#n/a", "nan", "<na>"}
 _NULL = {*_NO_TEXT, "null", "none", "na", "n.a.", "nat", "-", "–", "—"}
 _PLAIN_NUMBER = re.compile(r"-?\d{1,300}(\.\d{4,300})?|-?\d(\.\d+)?[eE][+-]?\d{1,3}", re.ASCII)
+_SERIAL_DAY = re.compile(r"[2-7]\d{4}(\.\d+)?", re.ASCII)
+"""A date that has lost its format in a spreadsheet, where it is a count of days."""
+_DAY_ZERO = datetime(1899, 12, 30)
 _NAMES = {"integer": "a whole number", "array": "a list", "object": "an object as JSON", "null": "blank"}
 
 
@@ -63,6 +67,13 @@ class CellReader:
         self._variants = sorted(variants, key=lambda each: (each.kind == "null", _is_free_text(each)))
         self._kinds = {variant.kind for variant in variants}
 
+    @property
+    def is_spelled(self) -> bool:
+        """Whether its values are all numbers, dates, options or the like, which have several spellings."""
+        return bool(self._variants) and not any(
+            _is_free_text(variant) or variant.kind in ("array", "object") for variant in self._variants
+        )
+
     def read(self, cell: Any, source: str = "") -> Any:
         """Of the record with the text `source`. Raises a `ValueError` that says what the cell should be."""
         if is_blank(cell) or (isinstance(cell, str) and self._says_nothing(cell.strip(), source)):
@@ -79,14 +90,14 @@ class CellReader:
         raise ValueError(f"{_text(cell)[:80]!r} is not {wanted}")
 
     def _says_nothing(self, text: str, source: str) -> bool:
-        """Whether a word such as `N/A` stands for a blank where it could also be a text, or a list of one."""
+        """Whether a word such as `N/A` stands for a blank. It could also be a value, or a list of one."""
         items = [variant.items for variant in self._variants if variant.items]
         variants = [*self._variants, *(variant for item in items for variant in item.variants)]
         if text.lower() not in _NULL or any(_option(each, text) is not ABSENT for each in variants):
             return False
         texts = list(filter(_is_free_text, self._variants))
         if not texts:
-            return bool(items) and (text.lower() in _NO_TEXT or text not in source.split())
+            return text.lower() in _NO_TEXT or (bool(items) and text not in source.split())
         is_no_value = text.lower() in _NO_TEXT or all(variant.verbatim for variant in texts)
         return is_no_value and "null" in self._kinds and not (self._is_output or text in source)
 
@@ -129,6 +140,8 @@ class CellReader:
             case (("date" | "date-time"), date()):
                 return iso(cell, format)
             case (("date" | "date-time"), _):
+                if _SERIAL_DAY.fullmatch(text):
+                    return iso(_DAY_ZERO + timedelta(seconds=round(float(text) * 86400)), format)
                 usual = "day" if re.match(r"\d\d?\.", text) else None  # Wherever dates have dots.
                 moment = self._moments.read(text, usual) or self._dates.read(text, usual)
                 return ABSENT if moment is None else iso(moment, format)
@@ -198,7 +211,8 @@ def _option(variant: Variant, text: str) -> Any:
 
 
 def _loose(text: str) -> str:
-    """`Wrong size` is `wrong_size`, but `A-` is not `A`."""
+    """`Wrong size.` is `wrong_size`, but `A-` is not `A`."""
+    text = re.sub(r"(?<=[^\W\d])\.\Z", "", unicodedata.normalize("NFKC", text))
     return re.sub(r"(?<=[^\W\d])[\s_-]+(?=[^\W\d])", " ", text).casefold()
 
 

@@ -11,6 +11,7 @@ Every row is either a label or a problem. To skip one in silence would change a 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -22,6 +23,7 @@ from structgen.pipeline.inputs.records import Layout, Record, Row
 from structgen.pipeline.inputs.sources import Origin, Source
 from structgen.pipeline.labels.checks import check_label, json_data
 from structgen.pipeline.labels.columns import Columns, is_output
+from structgen.pipeline.labels.leaves import LeafReader
 from structgen.pipeline.labels.sheets import joined_rows
 from structgen.pipeline.labels.texts import Texts
 from structgen.pipeline.outputs.encoders import cell
@@ -89,13 +91,21 @@ def read_labels(
         error.path = source.name
         raise
 
+    def all_labels() -> Iterator[Any]:
+        for row in rows:
+            with suppress(StructgenError):
+                yield json_data(columns.label(row, ""), compiled, layout.limits)
+
+    check = compiled and partial(_checked, compiled, LeafReader(compiled.fields, all_labels, locale), context)
     items, problems = [], []
     for number, (row, record) in enumerate(zip(rows, _records(rows, source, inputs), strict=True), start=1):
         try:
             if record.error is not None:
+                if record.error.message.endswith("is empty"):
+                    record.error.message += "; add its text, or delete the row if it is a total or a note"
                 raise record.error
             expected = json_data(columns.label(row, record.text), compiled, layout.limits)
-            is_complete = compiled is None or check_label(expected, compiled, context)
+            expected, is_complete = (expected, True) if check is None else check(expected)
             by_model = str(row["labelled_by"]).strip().casefold() == "model"
             items.append(Label(record, expected, row.line, is_complete, by_model))
         except StructgenError as error:
@@ -104,6 +114,15 @@ def read_labels(
                 error.path = ", ".join(filter(None, [source.name, f"record {number}"]))
             problems.append(error.with_traceback(None))
     return Labels(tuple(items), tuple(problems), source.name)
+
+
+def _checked(grammar: CompiledGrammar, typed: LeafReader, context: Any, label: Any) -> tuple[Any, bool]:
+    """With whether it is complete. It is taken as it stands if that is valid."""
+    try:
+        return label, check_label(label, grammar, context)
+    except InputError:
+        label = typed.read(label)
+    return label, check_label(label, grammar, context)
 
 
 def _unmarked(row: Row, *, is_workbook: bool) -> Row:

@@ -21,6 +21,10 @@ from structgen.pipeline.inputs.records import Formatted
 _LONGEST = 100
 
 
+class AmbiguityError(ValueError):
+    """A cell can be read in two ways, and nothing settles which."""
+
+
 class Spellings:
     """Of one kind of value, in the column that has the cells `texts`."""
 
@@ -41,7 +45,7 @@ class Spellings:
             return local[0]
         if usual in by_convention:
             return by_convention[usual]
-        raise ValueError(
+        raise AmbiguityError(
             f"{text!r} may be {values[0]} or {values[1]}; write it so, or say which with --locale"
         )
 

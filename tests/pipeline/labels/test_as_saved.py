@@ -131,11 +131,26 @@ def test_a_list_that_has_been_through_parquet_and_pandas(tmp_path, kind, value):
         (Decimal, "-48.90 EUR", "-48.90"),
         (Decimal, "12,50 zł", "12.50"),
         (Grounded[float], "12.5 %", 12.5),
+        (date, "45376", "2024-03-25"),
+        (Literal["late", "lost"], "Ｌate.", "late"),
     ],
 )
 def test_a_cell_as_people_type_it(tmp_path, kind, cell, label):
     (tmp_path / "a.csv").write_text(f"input;x\nSold in NA;{cell}\n", "utf-8")
     assert expected(tmp_path / "a.csv", x=kind) == [{"x": label}]
+
+
+def test_a_json_label_may_be_spelt_as_a_cell_is(tmp_path):
+    days = {"25/03/2024": "2024-03-25", "05/04/2024": "2024-04-05"}
+    labels = [
+        {"input": "a", "expected": {"x": [{"day": day, "kind": "Late ", "note": " 7"}]}} for day in days
+    ]
+    row = create_model("Row", day=date, kind=Literal["late"], note=str)
+    assert expected(write_lines(tmp_path / "a.jsonl", labels), x=list[row]) == [
+        {"x": [{"day": day, "kind": "late", "note": " 7"}]} for day in days.values()
+    ]
+    with pytest.raises(InputError, match=r"line 1, at /x/0/day: .*--locale"):
+        expected(write_lines(tmp_path / "a.jsonl", labels[1:]), x=list[row])
 
 
 def test_a_list_that_numpy_has_shortened_is_refused(tmp_path):
