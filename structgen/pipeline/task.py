@@ -26,6 +26,7 @@ from structgen.errors import (
     ValidationError,
 )
 from structgen.generation.arguments import Call
+from structgen.generation.driver.model import DrivenModel
 from structgen.generation.loading import is_url, named, resolve_model
 from structgen.generation.model import LanguageModel
 from structgen.generation.request import Prompt, target_of
@@ -157,6 +158,8 @@ class Engine:
 
     def model_digests(self) -> tuple[str, str]:
         """Today's and the first release's. Weights and adapters may move, but not change."""
+        if isinstance(self.model, DrivenModel) and (served := self.model.backend.served):
+            return digest([self.model.name, served]), digest(self.model.name)
         if self.model.digest or self.model.path is None:
             return (self.model.digest or digest(self.model.name),) * 2
         adapters = [(weights_digest(each.path), scale) for each, scale in self.model.context.adapters.items()]

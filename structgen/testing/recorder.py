@@ -168,7 +168,7 @@ class _RecordedModel(LanguageModel):
         self.name = names[0]
         self.keys = [model_key(each, parameters, recorder.root) for each in names]
         """Its calls are recorded under the first, and replayed under any."""
-        self.files = file_digests(self.name)
+        self.files = file_digests(self.name, parameters)
         self._recorder, self._parameters = recorder, parameters
         self._real: LanguageModel | None = None
         self._lock = threading.Lock()

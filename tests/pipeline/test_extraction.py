@@ -390,3 +390,12 @@ def test_an_export_stays_until_the_new_one_is_whole(tmp_path):
     assert output.read_bytes() == old
     run(people(3), output, resume=True)
     assert (output.read_bytes() != old, output.stat().st_mode & 0o777) == (True, 0o600)
+
+
+def test_a_run_is_not_resumed_on_a_server_that_has_loaded_another_file(output):
+    model = ScriptedModel()
+    model.backend.served = "small.gguf"
+    interrupt(people(3), output, model=model)
+    model.backend.served = "large.gguf"
+    with pytest.raises(InputError, match="model changed"):
+        run(people(3), output, model=model, resume=True)

@@ -118,6 +118,8 @@ class Backend(ABC):
     path: Path | None = None
     """The GGUF file, if the model runs in this process."""
     is_remote: bool = False
+    served: str | None = None
+    """The file that a server has loaded, where `name` does not tell its model."""
     width: int = 1
     """How many attempts are worth having under way at once."""
     n_ctx: int | None = None

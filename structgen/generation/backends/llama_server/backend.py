@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from contextlib import closing
 from functools import partial
+from pathlib import PureWindowsPath
 from typing import Any
 
 from structgen.generation.backends.base import Attempt, Plan, ThreadAttempt
@@ -32,6 +33,7 @@ class LlamaServer(RemoteBackend):
             raise connection.unexpected("does not describe one loaded model at /props")
         super().__init__(connection, connection.name, concurrency or slots)
         self.n_ctx: int = n_ctx
+        self.served = PureWindowsPath(member(properties, "model_path", str) or "").name  # With either slash.
         self._prompter = Prompter(connection, properties)
         if not member(properties.get("modalities"), "vision", bool):
             self.lacks = {**self.lacks, "images": "start it with a vision model and --mmproj"}
