@@ -7,13 +7,17 @@ import re
 import zipfile
 from xml.etree import ElementTree
 
-from structgen.documents.document import BLOCK_BREAK, Document
+from structgen.documents.document import BLOCK_BREAK, CELL_BREAK, Document
 from structgen.documents.html import html_text
 from structgen.errors import InputError, StructgenError
 from structgen.extras import import_extra
 from structgen.limits import Limits
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+_TAB = "\uf8ff"
+"""Stands for a tab, which a web page would show as a space."""
+_TABS = re.compile(rf"^([\w.()•-]{{0,4}}[.)•]|){_TAB}+| ?{_TAB}[ {_TAB}]*", re.MULTILINE)
+"""Tabs separate cells, unless they indent a line or follow the marker of a list."""
 _BODY = "word/document.xml"
 _HIDDEN = re.compile(rb"<w:vanish ?/>((?:<[^/>][^>]*/>)*</w:rPr>)(?:<w:t[ >][^<]*</w:t>)+")
 """The mark of a hidden run, the rest of the run's properties, and its text."""
@@ -44,7 +48,8 @@ def read_docx(data: bytes, limits: Limits) -> Document:
         raise
     except Exception as error:  # A damaged part fails in whichever way its parser happens to.
         raise InputError(f"cannot read the DOCX file, which may be damaged ({error})") from None
-    text = BLOCK_BREAK.join(filter(None, [*headers, html_text(body.value), *footers]))
+    text = BLOCK_BREAK.join(filter(None, [*headers, html_text(body.value.replace("\t", _TAB)), *footers]))
+    text = _TABS.sub(lambda tabs: CELL_BREAK if tabs[1] is None else f"{tabs[1]} ".lstrip(), text)
     warning = f"pictures were not read ({len(pictures)}); if they hold text, save the file as a PDF"
     return Document(text, (warning,) if pictures else ())
 
@@ -73,6 +78,6 @@ def _margins(archive: zipfile.ZipFile, kind: str) -> list[str]:
 def _line(paragraph: ElementTree.Element) -> str:
     pieces = paragraph.iterfind(".//{*}r/*")
     return "".join(
-        each.text or "" if each.tag.endswith("}t") else " " * each.tag.endswith(("}tab", "}br"))
+        each.text or "" if each.tag.endswith("}t") else _TAB * each.tag.endswith(("}tab", "}br"))
         for each in pieces
     ).strip()

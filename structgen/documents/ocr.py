@@ -24,7 +24,8 @@ from structgen.extras import import_extra
 
 LONGEST_SIDE = 2400
 """In pixels, which is about 200 to the inch for A4."""
-_DETECTION_SIDE = 1440
+_DETECTION_SIDE = 1210
+"""The small copy has the area of this square, so that a long receipt stays legible."""
 _EM = 0.72
 """The share of a detected line's height that is the size of its font."""
 _STRAIGHT = math.radians(2)
@@ -86,7 +87,7 @@ def _engine() -> Any:
 
 def _detect(image: Image.Image, angle: float) -> NDArray[Any]:
     """The four corners of each line, clockwise from the top left, if the text runs at this angle."""
-    scale = _DETECTION_SIDE / max(image.size)
+    scale = min(1, _DETECTION_SIDE / math.sqrt(math.prod(image.size)))
     small = image.resize([max(32, round(side * scale)) for side in image.size], Image.Resampling.LANCZOS)
     straight = small.rotate(math.degrees(angle), Image.Resampling.BICUBIC, expand=True, fillcolor="white")
     boxes = getattr(_engine()(straight, use_det=True, use_cls=False, use_rec=False), "boxes", None)

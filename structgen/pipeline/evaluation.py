@@ -145,7 +145,9 @@ class Judge:
         return RecordScore(
             id=outcome.id,
             key=replace(label.record, id="").digest,
-            version_1_key=label.record.file and partial(version_1_digest, Record("", file=label.record.file)),
+            version_1_key=partial(version_1_digest, Record("", file=file))
+            if (file := label.record.file)
+            else None,
             expected=expected,
             extracted=outcome.value,
             comparisons=tuple(leaves),

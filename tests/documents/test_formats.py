@@ -62,6 +62,13 @@ def test_a_word_file_has_its_header_its_table_and_its_changes_accepted():
     assert structgen.read(data, format="docx").text == "Holt & Co\n\nJune\n\nItem | Out | In\nRent |  | 75.00"
 
 
+def test_tabs_in_a_word_file_separate_cells_unless_they_indent():
+    body = "".join(
+        paragraph(line.replace("\t", "</w:t><w:tab/><w:t>")) for line in ("Total\t\t9", "\tDear", "1.\tPay")
+    )
+    assert structgen.read(docx(body), format="docx").text == "Total | 9\n\nDear\n\n1. Pay"
+
+
 def test_a_word_file_that_is_damaged_or_unpacks_to_too_much_is_refused():
     with pytest.raises(InputError, match="damaged"):
         structgen.read(docx("<w:p>"), format="docx")

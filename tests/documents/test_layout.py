@@ -136,3 +136,31 @@ def test_no_word_is_lost_or_repeated_wherever_it_stands(seed):
         for n, (x, y) in enumerate(cells)
     ]
     assert sorted(text_of(page).replace("|", "").split()) == sorted(text for _, _, text in page)
+
+
+def test_a_currency_sign_at_the_left_of_its_cell_stays_with_the_amount():
+    page = table(
+        100, (50, -300, -420), ("Item", "Qty", "Amount"), ("Rope", "4", "12.80"), ("Lamp", "1", "11.90")
+    )
+    assert text_of([*page, (340, 116, "$"), (340, 132, "$")]).endswith(
+        "Rope | 4 | $ 12.80\nLamp | 1 | $ 11.90"
+    )
+
+
+def test_a_table_of_figures_right_under_one_of_words_is_another_and_keeps_its_subheading():
+    words = [
+        ("Role", "Holder", "Duties"),
+        *[("Chair", "Ada", "Leads the meetings of the board and signs")] * 5,
+    ]
+    figures = [
+        ("Revenue", "1,200", "1,450"),
+        ("Costs", "", ""),
+        ("Wages", "1,100", "1,320"),
+        ("Rent", "10", "20"),
+    ]
+    page = (
+        table(100, (60, 155, 320), words[0])
+        + table(116, (50, 150, 250), *words[1:])
+        + table(200, (50, -330, -430), *figures, pitch=17)
+    )
+    assert text_of(page) == f"{lines(*words)}\n\n{lines(*figures)}"

@@ -23,7 +23,7 @@ TEXT = "\n".join(" | ".join(row) for row in ROWS)
 def small_pictures(monkeypatch):
     """The pages are a third of the usual size, so their text is as large to OCR as a real page's."""
     monkeypatch.setattr(ocr, "LONGEST_SIDE", 800)
-    monkeypatch.setattr(ocr, "_DETECTION_SIDE", 480)
+    monkeypatch.setattr(ocr, "_DETECTION_SIDE", 360)
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,7 @@ def test_a_photograph_is_shown_as_the_camera_was_held(picture):
 
 
 def test_only_the_scanned_page_is_recognised_and_its_stamp_is_read_once(picture, monkeypatch):
-    monkeypatch.setattr(ocr, "_DETECTION_SIDE", 640)
+    monkeypatch.setattr(ocr, "_DETECTION_SIDE", 560)
     scan = [(picture, 0, 100, WIDTH, WIDTH * 420 / 780), (400, 780, "Received 3 May")]
     document = structgen.read(pdf([(50, 50, "Overleaf")], scan), format="pdf")
     assert (document.text, document.warnings) == (f"Overleaf\n\n{TEXT}\n\nReceived 3 May", ())

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from structgen.documents.document import CELL_BREAK, Document, joined
-from structgen.documents.layout.grids import CELL_GAP, TIGHT, Column, Grid, grids
+from structgen.documents.layout.columns import Column
+from structgen.documents.layout.grids import CELL_GAP, TIGHT, Grid, grids
 from structgen.documents.layout.phrases import Line, Phrase, gap, lines, merged, pitch
 from structgen.documents.layout.rows import rows
 
@@ -129,7 +131,7 @@ def _is_column_of_prose(side: Sequence[Phrase]) -> bool:
 
 def _edge_between_blocks(grid: Grid) -> float | None:
     """Where the grid is two blocks side by side, such as two addresses, and its lines are no rows."""
-    figures = sum(column.has_figures for column in grid.columns)
+    figures = len(grid.columns.numeric)
     if figures > 1 and len(grid.lines[0]) >= len(grid.columns) - 1 > 2:
         return None  # Its first line runs across.
     for index, column in enumerate(grid.columns[1:], start=1):
@@ -137,7 +139,7 @@ def _edge_between_blocks(grid: Grid) -> float | None:
         if column.has_figures:
             continue  # A figure says nothing without what stands before it.
         are_stacks = _is_stack(left[-1]) and _is_stack(column) and not figures and len(grid.columns) < 5
-        if are_stacks or _is_beside_labels(left, right) or not _share_baselines(left, right):
+        if are_stacks or _is_beside_labels(left, right) or not _share_baselines(grid.lines, column.left):
             return column.left
     return None
 
@@ -161,11 +163,18 @@ def _is_stack(column: Column) -> bool:
     return 2 < len(texts) < 9 and len(texts) / 4 <= with_digits < len(texts) and not are_labels
 
 
-def _share_baselines(left: Sequence[Column], right: Sequence[Column]) -> bool:
-    """Whether most lines of the sparser side are level with a line of the other, or centred on two."""
-    sides = ([each for column in side for each in column.phrases] for side in (left, right))
-    few, many = sorted((lines(side) for side in sides), key=len)
-    levels = [line[0].baseline for line in many]
-    levels += [(one + other) / 2 for one, other in pairwise(levels)]
-    level = sum(any(abs(line[0].baseline - each) < 0.17 * line[0].size for each in levels) for line in few)
-    return level > 0.7 * len(few)
+def _share_baselines(found: Sequence[Line], edge: float) -> bool:
+    """Whether the lines that stand beside each other are mostly level, or centred on two others."""
+    few, many = sorted((lines(side) for side in _sides(found, edge)), key=len)
+    own = [line[0].baseline for line in many]
+    levels = sorted([*own, *((one + other) / 2 for one, other in pairwise(own))])
+    level = sum(_distance(line, levels) < 0.17 for line in few)
+    return level > 0.7 * sum(_distance(line, own) < 0.9 for line in few)
+
+
+def _distance(line: Line, baselines: Sequence[float]) -> float:
+    """To the nearest of them."""
+    index = bisect_left(baselines, line[0].baseline)
+    return (
+        min(abs(each - line[0].baseline) for each in baselines[max(0, index - 1) : index + 1]) / line[0].size
+    )

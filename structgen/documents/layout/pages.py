@@ -129,7 +129,11 @@ class _Table:
 
 def _body(table: _Rows, rest: _Rows) -> _Rows:
     """Without the heading, which OCR may have read in two ways."""
-    is_heading = not _figures(rest[0]) and 2 * len({*_texts(rest[0])} & {*_texts(table[0])}) >= len(rest[0])
+    is_heading = (
+        _figures(table[-1])
+        and not _figures(rest[0])
+        and 2 * len({*_texts(rest[0])} & {*_texts(table[0])}) >= len(rest[0])
+    )
     return rest[1:] if is_heading or _texts(rest[0]) == _texts(table[0]) else rest
 
 

@@ -10,7 +10,8 @@ from itertools import pairwise
 from statistics import median
 from typing import TypeAlias
 
-from structgen.documents.layout.grids import TIGHT, WRAPPED, Column, Grid
+from structgen.documents.layout.columns import TALLEST_HEADING, Column
+from structgen.documents.layout.grids import TIGHT, WRAPPED, Grid
 from structgen.documents.layout.phrases import Phrase, pitch
 
 Row: TypeAlias = dict[int, list[Phrase]]
@@ -21,27 +22,25 @@ _NOISE = 0.15
 
 
 def rows(grid: Grid) -> list[Row]:
-    cells = [grid.cells(line) for line in grid.lines]
+    cells = [grid.columns.cells(line) for line in grid.lines]
     pitches = [pitch(*pair) for pair in pairwise(grid.lines)]
-    numeric = {index for index, column in enumerate(grid.columns) if column.has_figures}
+    numeric = grid.columns.numeric
     figures = [{index for index in numeric & line.keys() if line[index].is_figure} for line in cells]
-    # A line with a figure, or with both outer cells, could be a row by itself.
-    is_whole = [
-        bool(own) or {0, len(grid.columns) - 1} <= line.keys()
-        for own, line in zip(figures, cells, strict=True)
-    ]
     body = next((index for index, own in enumerate(figures) if own), 0)
-    heading = {index for index in range(body) if numeric & cells[index].keys()}
-    is_whole = [whole or index in heading for index, whole in enumerate(is_whole)]
+    heading = {index for index in range(min(body, TALLEST_HEADING)) if numeric & cells[index].keys()}
+    # A line of the heading, or one with a figure or with both outer cells, could be a row by itself.
+    is_whole = [
+        index in heading or bool(figures[index]) or {0, len(grid.columns) - 1} <= line.keys()
+        for index, line in enumerate(cells)
+    ]
     between_rows = _row_pitch(pitches, figures, is_whole)
 
     def may_join(upper: range, lower: range) -> bool:
         distance = pitches[upper[-1]]
         wholes = [[index for index in group if is_whole[index]] for group in (upper, lower)]
         if not all(wholes):
-            is_title = not wholes[0] and grid.lines[upper[-1]][0].size > 1.15 * grid.lines[lower[0]][0].size
-            limit = max(TIGHT, between_rows - _NOISE, min(WRAPPED, between_rows + _NOISE) * (upper[0] > 0))
-            return distance <= limit and not (is_title and distance > TIGHT)
+            is_near = distance <= TIGHT or distance < between_rows - _NOISE
+            return (is_near or upper[0] > 0) and _is_one_row(grid, cells, upper[-1], between_rows)
         if heading.issuperset(wholes[0] + wholes[1]) and len(grid.columns) > 2:
             return distance <= TIGHT
         collides = any(
@@ -59,6 +58,20 @@ def rows(grid: Grid) -> list[Row]:
             del starting_at[lower.start]
             starting_at[upper.start] = ending_at[lower[-1]] = range(upper.start, lower.stop)
     return [_row(cells[group.start : group.stop]) for group in starting_at.values()]
+
+
+def _is_one_row(grid: Grid, cells: Sequence[dict[int, Phrase]], index: int, between_rows: float) -> bool:
+    """For this line and the next, of which one could be no row by itself."""
+    (upper, lower), (above, below) = cells[index : index + 2], grid.lines[index : index + 2]
+    if (distance := pitch(above, below)) > TIGHT and above[0].size > 1.15 * below[0].size:
+        return False
+    if distance < between_rows - _NOISE:
+        return True
+    # They are spaced as the rows are. So a line in the first column is a subheading, unless it has wrapped.
+    if 0 in upper and 0 in lower and (len(upper) == 1) != (len(lower) == 1):
+        is_long = upper[0].right - upper[0].left > 5 * upper[0].size
+        return distance <= TIGHT and is_long and _wrapping(upper[0], lower[0], grid.columns[0]) > 0
+    return distance <= max(TIGHT, min(WRAPPED, between_rows + _NOISE))
 
 
 def _row_pitch(pitches: Sequence[float], figures: Sequence[set[int]], is_whole: Sequence[bool]) -> float:
