@@ -111,8 +111,12 @@ class Columns(list[Column]):
         """Whether it is words alone in a table of figures: three phrases, or two that stand over figures."""
         if len(line) < 2 or len(self) < 3 or any(phrase.is_figure for phrase in line):
             return False
+        return bool(self.numeric) and (len(line) > 2 or self.is_over_figures(line))
+
+    def is_over_figures(self, line: Line) -> bool:
+        """Whether it reaches into two columns of figures, or into the only one."""
         numeric, covered = self.numeric, {index for phrase in line for index in self.under(phrase)}
-        return bool(numeric) and (len(line) > 2 or len(numeric & covered) >= min(2, len(numeric)))
+        return len(numeric & covered) >= min(2, len(numeric))
 
     def is_sum(self, line: Line) -> bool:
         """Whether it is a label, which may stand anywhere, and a figure at the end of a wide table."""

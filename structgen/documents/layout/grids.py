@@ -64,7 +64,7 @@ class Grid:
         if columns.are_too_few(line):
             return 0
         if is_down and columns.is_heading(line):  # Of another table, unless it is the rest of wrapped cells.
-            return 0 if columns.spills(line) else TIGHT
+            return 0 if columns.spills(line) else TIGHT if columns.is_over_figures(line) else WRAPPED
         return (
             _LOOSEST if len(columns) > 2 and (columns.is_full(line) or columns.is_aligned(line)) else _LOOSE
         )
