@@ -61,6 +61,7 @@ class Keywords(TypedDict, total=False):
     calibrate: bool
     locale: str | None
     text_first: bool
+    probabilities: bool
     sampler: Sampler | None
     temperature: float | None
     top_k: int | None

@@ -59,6 +59,7 @@ class Options:
     calibrate: bool = True
     locale: str | None = None
     text_first: bool = False
+    probabilities: bool = False
     logprobs: int | None = None
     """No keyword: for the server's clients, `Reply.tokens` with so many rivals for each."""
     cross_check: bool = True
@@ -81,7 +82,7 @@ class Options:
         if not isinstance(self.split, bool) and self.split != "passages":
             raise OptionError(f'split must be True, False or "passages", not {self.split!r}')
         check_kind("sampler", self.sampler, Sampler)
-        for name in ("end_loops", "calibrate", "text_first"):
+        for name in ("end_loops", "calibrate", "text_first", "probabilities"):
             check_kind(name, getattr(self, name), bool)
 
 
@@ -96,8 +97,6 @@ class Request:
     options: Options
     rejected: tuple[Attempt, ...] = ()
     """Earlier answers. The model is shown the last one, with what was wrong."""
-    hints: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    """From a tuned folder: by field pattern and then by JSON text, a log weight for a value's score."""
     retrieved: int = 0
     """So many of the last examples were chosen for this source, and other prompts will not have them."""
     is_learnt: bool = False

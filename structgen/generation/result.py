@@ -41,7 +41,7 @@ class _Pair(NamedTuple):
 
 
 class Alternative(_Pair):
-    """A pair of a value and its share among the allowed values, after the policy's adjustments."""
+    """A pair of a value and its share among the allowed values, by the scores of all of them."""
 
     raw_probability: float | None = None
     """What the model gave its text, out of all that it could have written."""
@@ -59,15 +59,17 @@ class Field:
     confidence: float | None = None
     """From 0 to 1; None where the model gives no probabilities."""
     alternatives: tuple[Alternative, ...] = ()
-    """For an enum, a boolean or a nullable: the values that were weighed, likeliest first."""
+    """The values that were compared, likeliest first."""
     span: tuple[int, int] | None = None
-    """For a verbatim or grounded value: `source[start:end]` is where it stands."""
+    """For a value that the source has: `source[start:end]` is where it stands."""
     raw_probability: float | None = field(default=None, kw_only=True)
-    """What the model gave the value's text, before the grammar's mask and the policy's adjustments."""
+    """What the model gave the value's text, before the grammar's mask and the other features."""
     needs_review: bool = field(default=False, kw_only=True)
     """Whether the confidence is too low to rely on. A tuned folder has its own threshold for each field."""
     boxes: tuple[Box, ...] = field(default=(), kw_only=True)
     """For a value with a span in a PDF or an image: where it is printed, with a box for each line."""
+    probabilities: Mapping[Any, float] | None = field(default=None, kw_only=True, hash=False)
+    """For an enum or a boolean, with `probabilities=True`: that of every option, by its value in JSON."""
 
     def to_data(self) -> dict[str, Any]:
         """As a server's reply, an output and a recording hold it. Members that say nothing are left out."""

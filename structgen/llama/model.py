@@ -79,6 +79,7 @@ class Model(Tokenizer):
         """Whether some layers keep a running state, so that a sequence cannot be cut short in the cache."""
         self.sliding_window: int = llama_cpp.llama_model_n_swa(pointer)
         """The tokens that the layers with a sliding window see, or 0 if there are none."""
+        self.n_params: int = llama_cpp.llama_model_n_params(pointer)
         self.size: int = llama_cpp.llama_model_size(pointer)
         """Of the weights, in bytes."""
         self.max_positions = (header.shapes.get("position_embd.weight") or (None,))[-1]

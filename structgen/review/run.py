@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from structgen.errors import InputError
-from structgen.generation.driver.validation import leaves
+from structgen.generation.grounding.mentions import leaves
 from structgen.limits import Limits
 from structgen.pipeline.fingerprints import digest
 from structgen.pipeline.inputs.records import Layout

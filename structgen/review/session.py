@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from structgen.errors import InputError
-from structgen.generation.driver.validation import leaves
+from structgen.generation.grounding.mentions import leaves
 from structgen.pipeline.fingerprints import digest
 from structgen.review.checking import Checker
 from structgen.review.entries import Entry, Origin, blank_entry, entry_of, slots_by_origin

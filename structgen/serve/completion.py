@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 from structgen.errors import BudgetError, ModelError, OptionError, TruncationError
 from structgen.generation.arguments import Call
 from structgen.generation.decode.lengths import near_their_limit
-from structgen.generation.driver.validation import leaves
+from structgen.generation.grounding.mentions import leaves
 from structgen.generation.model import Job, LanguageModel
 from structgen.generation.prompt.tools import tools_of
 from structgen.generation.request import FREE_TEXT, Request

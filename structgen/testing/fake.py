@@ -14,7 +14,8 @@ from typing import Any, Self
 from structgen.errors import ModelError, OptionError, ValidationError
 from structgen.generation.backends.base import Attempt, Backend, FinishedAttempt, Plan
 from structgen.generation.driver.model import DrivenModel
-from structgen.generation.driver.validation import check_reply, leaves
+from structgen.generation.driver.validation import check_reply
+from structgen.generation.grounding.mentions import leaves
 from structgen.generation.loading import default_name, intercept
 from structgen.generation.model import Job, LanguageModel, finish
 from structgen.generation.request import Request, as_list

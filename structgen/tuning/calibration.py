@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from structgen.compiler import FieldTable
-from structgen.generation.driver.validation import leaves
+from structgen.generation.grounding.mentions import leaves
 from structgen.tuning.examples import pattern_of
 from structgen.tuning.priors import Beliefs, logit
 

@@ -12,7 +12,7 @@ import numpy as np
 import pycrfsuite
 
 from structgen.compiler import FieldTable
-from structgen.generation.driver.validation import leaves
+from structgen.generation.grounding.mentions import leaves
 from structgen.generation.grounding.spans import find_span, words
 from structgen.tuning.examples import Example, all_fields, as_json, pattern_of, values_at
 from structgen.tuning.priors import Ballot, Priors, Vote

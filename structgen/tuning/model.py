@@ -115,7 +115,7 @@ class TunedModel(LanguageModel):
         ordered = grammar.target.in_declared_order
         shown = [(each.input, json_text(grammar, ordered(each.expected))) for each in chosen]
         own = replace(request.options, system=request.options.system or self._manifest.system)
-        request = replace(request, hints=beliefs.hints(settings.strength), is_learnt=settings.adapter)
+        request = replace(request, is_learnt=settings.adapter)
         while True:
             options = replace(own, examples=(*own.examples, *shown))
             prepared = replace(request, options=options, retrieved=min(len(retrieved), len(shown)))
@@ -124,7 +124,7 @@ class TunedModel(LanguageModel):
             del shown[0]
 
     def _lacks_room(self, request: Request) -> bool:
-        plan = plans.full_plan(request, self.base.weights)
+        plan = plans.full_plan(request)
         return plans.lacks_room(self.base.backend, plan, request.options.max_tokens, 1 / 8)
 
     def _calibrated(self, request: Request, beliefs: Beliefs, result: Result[Any]) -> Result[Any]:

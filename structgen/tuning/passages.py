@@ -11,7 +11,7 @@ from structgen.compiler import FieldTable
 from structgen.documents.document import Span
 from structgen.documents.ranker import Evidence, Ranker
 from structgen.generation.driver.passages import queries
-from structgen.generation.driver.validation import leaves
+from structgen.generation.grounding.mentions import leaves
 from structgen.generation.grounding.readings import readings
 from structgen.generation.grounding.spans import spans_of
 

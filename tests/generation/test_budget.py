@@ -8,7 +8,7 @@ import pytest
 
 import structgen
 from structgen import BudgetError, Grammar, TruncationError, TruncationWarning
-from structgen.generation.driver.validation import leaves
+from structgen.generation.grounding.mentions import leaves
 from tests.generation.scripted import adversary, saying
 
 pytestmark = pytest.mark.filterwarnings("ignore::structgen.errors.TruncationWarning")

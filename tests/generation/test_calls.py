@@ -189,7 +189,7 @@ class Stop(Trip):
     by: Literal["train", "plane"] | None
 
 
-def test_priors_are_measured_once_and_again_for_other_instructions(model):
+def test_the_empty_text_is_answered_once_and_again_for_other_instructions(model):
     def decodes(system):
         before = model.context.version
         calls = structgen.complete(Stop, about("Oslo"), model=model, system=system).usage.decode_calls
@@ -197,12 +197,6 @@ def test_priors_are_measured_once_and_again_for_other_instructions(model):
 
     first, again, other = decodes("Be brief."), decodes("Be brief."), decodes("Be exact.")
     assert again < min(first, other)
-
-
-def test_made_up_examples_give_way_to_the_users_text(llama_model):
-    with structgen.load(llama_model, n_ctx=100) as model:
-        assert len(llama_model.tokenize(structgen.render_prompt(Stop, about("Oslo"), model=model))) > 100
-        assert structgen.generate(Stop, about("Oslo"), model=model).city == "Oslo"
 
 
 def test_ctrl_c_stops_a_generation_and_leaves_the_model_usable(model, request):

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Literal
 
 import pytest
-from pydantic import BaseModel, Field, create_model
+from pydantic import BaseModel, Field
 
 import structgen
 from structgen import Grammar, ModelError, llama
 from structgen.generation.conversation import Message
 from structgen.generation.prompt.chat import Chat
 from structgen.generation.prompt.schema_text import describe
-from structgen.generation.prompt.synthetic_examples import made_up_examples
 from tests.generation.scripted import saying
 
 FOLDER = os.environ.get("STRUCTGEN_TEST_VOCABULARIES")
@@ -194,25 +193,3 @@ def test_the_prompt_has_all_that_is_shared_before_the_users_text(model):
     prompt = structgen.render_prompt(Address, chat, model=model, system="Be brief.", examples=examples)
     parts = ["Be brief.", "Be exact.", "Where it is.", "In Oslo.", '{"city": "Oslo"}', "In Lima."]
     assert sorted(parts, key=prompt.index) == parts
-
-
-def test_made_up_examples_show_each_nullable_both_ways():
-    class Car(BaseModel):
-        make: str
-        doors: int | None = Field(le=5)
-        owner: Address | None
-        used: bool | None
-
-    cars = [Car.model_validate_json(text) for _, text in made_up_examples(structgen.compile(Car))]
-    for name in ("doors", "owner", "used"):
-        assert {getattr(car, name) is None for car in cars} == {True, False}
-    assert made_up_examples(structgen.compile(Address)) == []
-
-
-def test_made_up_lists_are_empty_once_unless_the_model_may_think_of_items():
-    def sizes(item):
-        examples = made_up_examples(structgen.compile(create_model("Note", items=list[item])))
-        return sorted(len(json.loads(text)["items"]) for _, text in examples)
-
-    assert sizes(structgen.Verbatim) == sizes(Literal["a", "b", "c"]) == [0, 1, 2]
-    assert sizes(str) == []

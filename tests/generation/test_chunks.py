@@ -12,7 +12,7 @@ import structgen
 from structgen import Grammar, Grounded, OptionError, SchemaError, ValidationError, Verbatim
 from structgen.generation.backends.base import Backend, FinishedAttempt
 from structgen.generation.driver.model import DrivenModel
-from structgen.generation.driver.validation import leaves
+from structgen.generation.grounding.mentions import leaves
 from structgen.generation.result import Field as Leaf
 from structgen.generation.result import Reply, Usage
 

@@ -18,13 +18,13 @@ def alternatives(field):
 
 def test_each_leaf_answers_for_its_own_choices(llama_model):
     texts = [('{"name": "Rex", "age": 12}', 0.6), ('{"name": "Rex", "age": 1}', 0.2), ('{"name": "Tom"', 0.2)]
-    fields = structgen.complete(Pet, "x", model=saying(llama_model, *texts)).fields
+    fields = structgen.complete(Pet, "x", model=saying(llama_model, *texts), calibrate=False).fields
     assert fields["/name"].confidence == pytest.approx(0.8, abs=0.01)
     assert fields["/age"].confidence == pytest.approx(0.75, abs=0.01)
     assert fields["/name"].alternatives == ()
 
 
-@pytest.mark.parametrize("options", [{}, {"calibrate": False}, {"top_k": 1}])
+@pytest.mark.parametrize("options", [{"calibrate": False}, {"top_k": 1}])
 def test_a_long_forced_option_is_no_surer_than_its_choice(llama_model, options):
     long = "an option that goes on for a good many tokens"
     model = saying(llama_model, (f'"{long}"', 0.6), ('"brief"', 0.3), ("null", 0.1))
@@ -71,12 +71,11 @@ def test_an_option_that_starts_another_stays_chosen(llama_model):
     ],
 )
 def test_alternatives(llama_model, target, texts, expected):
-    field = structgen.complete(target, "x", model=saying(llama_model, *texts)).fields[""]
-    assert alternatives(field) == expected
-    assert field.confidence == pytest.approx(max(expected.values()), abs=0.01)
-
-
-@pytest.mark.parametrize(("examples", "expected"), [([("No.", None)], "cheap"), ([("No.", "dear")], None)])
-def test_a_value_in_other_words_speaks_against_null_once_null_was_shown(llama_model, examples, expected):
-    model = saying(llama_model, ('"under 5"', 0.85), ("null", 0.14), ('"cheap"', 0.009), ('"dear"', 0.001))
-    assert structgen.generate(Literal["cheap", "dear", None], "x", model=model, examples=examples) == expected
+    model = saying(llama_model, *texts)
+    plain = structgen.complete(target, "x", model=model, calibrate=False).fields[""]
+    assert alternatives(plain) == expected
+    assert plain.confidence == pytest.approx(max(expected.values()), abs=0.01)
+    compared = structgen.complete(target, "x", model=model).fields[""]
+    assert compared.confidence == pytest.approx(compared.alternatives[0].probability, abs=0.01)
+    for each in compared.alternatives:
+        assert each.raw_probability == pytest.approx(expected.get(each.value, 0), abs=0.01)

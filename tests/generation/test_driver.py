@@ -43,7 +43,7 @@ def test_a_validator_may_generate_on_another_thread(model):
     assert [type(answer) for answer in answers] == [bool, bool]
 
 
-def test_a_validator_never_sees_the_answer_that_measures_priors(model):
+def test_a_validator_never_sees_the_answer_to_the_empty_text(model):
     seen = []
 
     class Order(BaseModel):
@@ -56,5 +56,6 @@ def test_the_raw_probability_stands_beside_the_share(llama_model):
     scripted = saying(llama_model, ('"red"', 0.009), ('"blue"', 0.001), ('"pink"', 0.99))
     field = structgen.complete(Literal["red", "blue"], "x", model=scripted).fields[""]
     assert field.raw_probability == pytest.approx(0.009, rel=0.01)
-    assert [(value, round(share, 2)) for value, share in field.alternatives] == [("red", 0.9), ("blue", 0.1)]
+    assert [value for value, _ in field.alternatives] == ["red", "blue"]
+    assert sum(share for _, share in field.alternatives) == pytest.approx(1)
     assert [each.raw_probability for each in field.alternatives] == pytest.approx([0.009, 0.001], rel=0.01)

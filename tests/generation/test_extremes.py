@@ -51,10 +51,10 @@ def test_an_option_that_the_vocabulary_cannot_spell_is_passed_over(llama_model):
 def test_the_rivals_of_a_long_string_do_not_each_hold_the_answer(llama_model, monkeypatch):
     peaks = []
 
-    def traced(*arguments):
+    def traced(*arguments, **options):
         tracemalloc.start()
         try:
-            return fields(*arguments)
+            return fields(*arguments, **options)
         finally:
             peaks.append(tracemalloc.get_traced_memory()[1])
             tracemalloc.stop()

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from structgen import Grounded, Verbatim
 from structgen.generation import result
-from structgen.generation.driver.validation import leaves
+from structgen.generation.grounding.mentions import leaves
 from structgen.pipeline import extract
 from structgen.testing import FakeModel
 

@@ -10,16 +10,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from structgen.compiler import CompiledGrammar
 from structgen.errors import ModelError, Problem, StructgenError
 from structgen.generation.conversation import Message
 from structgen.generation.grounding.narrowing import narrow
-from structgen.generation.policy.weights import Hints, Priors, Weights
 from structgen.generation.prompt.messages import Examples, as_text
 from structgen.generation.request import Request
 from structgen.generation.result import Reply, Usage
 from structgen.grammar import Grammar
 
 if TYPE_CHECKING:
+    from structgen.generation.choosing.chooser import Blanks
+    from structgen.generation.choosing.scorer import Scorer
+    from structgen.generation.choosing.walking import Walk
     from structgen.llama import Context, Model
 
 _WAIT_SECONDS = 0.05
@@ -34,10 +37,17 @@ class Plan:
     """The whole chat: instructions, examples, the user's messages, and what was wrong with an answer."""
     examples: Examples
     """Those that `messages` show, be they the user's or synthetic."""
-    weights: Weights
-    priors: Priors | None = field(default_factory=dict)
-    """None in the plan that measures them."""
-    hints: Hints = field(default_factory=dict)
+    scorer: Scorer | None = None
+    """A tuned model's own. Otherwise it is made from the shipped weights and the user's examples."""
+    blanks: Blanks = field(default_factory=dict)
+    walk: Walk | None = None
+
+    @property
+    def compares_values(self) -> bool:
+        """Whether a backend that has the logits chooses whole values, rather than one token at a time."""
+        options, grammar = self.request.options, self.request.grammar
+        has_fixed_layout = isinstance(grammar, CompiledGrammar) and grammar.whitespace != "flexible"
+        return has_fixed_layout and options.calibrate and options.sampler.is_greedy
 
     @cached_property
     def grammar(self) -> Grammar:
@@ -51,11 +61,6 @@ class Attempt(ABC):
     outcome: Reply | StructgenError | None = None
     reasoning = ""
     """What the model has written before the answer so far."""
-
-    @property
-    def priors(self) -> Priors:
-        """What a plan that measures priors has found."""
-        return {}
 
     @property
     def text(self) -> str:
@@ -140,7 +145,7 @@ class Backend(ABC):
         return as_text(plan.messages)
 
     def state(self) -> Any:
-        """A hashable value that changes when the model's priors do. None if it cannot measure them."""
+        """A hashable value that changes when the model's logits do. None if it cannot give them."""
         return None
 
     def native(self) -> tuple[Model, Context] | None:

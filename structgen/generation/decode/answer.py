@@ -7,6 +7,8 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -15,7 +17,7 @@ from numpy.typing import NDArray
 from structgen.errors import ModelError
 from structgen.generation.decode.branches import Branch
 from structgen.generation.decode.needs import Item, Logits, Steps
-from structgen.generation.decode.outline import Outline
+from structgen.generation.decode.outline import Outline, Value
 from structgen.matching import Cursor
 from structgen.sampling import GrammarStage, SamplerState
 from structgen.sampling.grammar import allowed_tokens
@@ -23,8 +25,10 @@ from structgen.sampling.grammar import allowed_tokens
 if TYPE_CHECKING:
     from structgen.llama import Model
 
-OPENINGS = (b'"', b"[", b"{", b"")
-"""What stands for a string, an array, an object or any other value that has not been written."""
+END = b"]"
+"""Among values, it stands for the end of their list."""
+REST = b""
+"""Among values, it stands for all that are not listed."""
 
 _KEPT_CANDIDATES = 16
 
@@ -78,7 +82,6 @@ class Step:
     origin: Origin
     odds: Odds | None = None
     """None where the model was not asked."""
-    verdict: Verdict | None = None
 
 
 def allowed_mass(steps: Iterable[Step]) -> float:
@@ -87,13 +90,18 @@ def allowed_mass(steps: Iterable[Step]) -> float:
 
 
 class Verdict(NamedTuple):
-    """Whole values that were compared, on the first step of the one that won."""
+    """Whole values that were compared. They go by their texts, with `END` and `REST` among them."""
 
     start: int
+    text: bytes
+    """The one that was taken."""
     shares: dict[bytes, float]
-    """By their text. A value that is open to any text stands here as one of `OPENINGS`."""
     raw: dict[bytes, float]
-    """The model's own probabilities, before the mask and the policy's adjustments."""
+    """The model's own probabilities, before the mask and the other features."""
+    places: dict[bytes, tuple[int, int]]
+    """The likeliest mention of each value that the source has."""
+    unrounded: dict[bytes, Decimal]
+    """What the model wrote, for the values that were rounded from it."""
     support: float = 1.0
     """A factor of the confidence: low where the model wanted none of these."""
 
@@ -115,6 +123,9 @@ class Answer:
         self.outline = Outline()
         self.endings: dict[int, list[int] | None] = {}
         """After so many steps, tokens that would finish the text within the budget."""
+        self.verdicts: dict[str, Verdict] = {}
+        """By the pointer of the value, or of the item that the list went without."""
+        self.spell = lru_cache(maxsize=4096)(partial(model.spell, errors="replace"))
         self._context_size = len(sampler.tokens)
         self.ahead = Branch()
         """The logits at the end of the answer, and after tokens that might follow."""
@@ -155,6 +166,11 @@ class Answer:
             self.endings = {size: tokens for size, tokens in self.endings.items() if size <= count}
             del self.text[self.offsets[-1] :]
             self.outline = Outline(self.text if self.is_json else b"")
+            self.verdicts = {at: each for at, each in self.verdicts.items() if each.start < len(self.text)}
+
+    def verdict_on(self, value: Value) -> Verdict | None:
+        verdict = self.verdicts.get(value.pointer)
+        return verdict if verdict and verdict.start == value.start else None
 
     def cursor_at(self, offset: int) -> Cursor:
         """A cursor of its own at a place in the text, or in the forced text after it."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
@@ -50,6 +51,17 @@ class Branch:
         highest, total = self._scale
         found: Logits = np.exp(self.logits[np.asarray(tokens, np.intp)] - highest) / total
         return found
+
+    def probability(self, token: int) -> float:
+        assert self.logits is not None
+        highest, total = self._scale
+        return math.exp(self.logits.item(token) - highest) / total
+
+    def mass(self, tokens: NDArray[np.integer]) -> float:
+        """The probability of any of these."""
+        if len(tokens) < 8:
+            return sum(map(self.probability, tokens.tolist()))
+        return float(self.probabilities(tokens).sum())
 
     @cached_property
     def _scale(self) -> tuple[float, float]:

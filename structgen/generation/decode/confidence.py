@@ -12,14 +12,15 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from structgen.generation.decode.answer import OPENINGS, Answer, Origin, allowed_mass
+from structgen.generation.decode.answer import END, REST, Answer, Origin, Verdict, allowed_mass
 from structgen.generation.decode.needs import common_length
 from structgen.generation.decode.options import NULL, finite_options
 from structgen.generation.decode.outline import Value
-from structgen.generation.result import Alternative, Field
+from structgen.generation.result import Alternative, Field, Repair
 from structgen.matching import Cursor
 
 _MOST_ALTERNATIVES = 100
+_MOST_MENTIONS, _LEAST_MENTION = 5, 0.001
 _MORE_NUMBER = frozenset(bytes([byte]) for byte in b"0123456789.eE")
 
 
@@ -95,43 +96,68 @@ def truncated_values(answer: Answer) -> list[str]:
     return [value.pointer for value in answer.outline.values if value in owners]
 
 
-def fields(answer: Answer, truncated: list[str]) -> dict[str, Field]:
+def fields(answer: Answer, truncated: list[str], *, is_exhaustive: bool = False) -> dict[str, Field]:
+    """An exhaustive field lists all options, however many they are."""
     text = bytes(answer.text)
     if not answer.is_json:
         probability = departures(answer, 0, len(text), is_number=False)[0]
         raw = probability * allowed_mass(answer.steps)
         return {"": Field(0.0 if truncated else probability, raw_probability=raw)}
-    verdicts = {step.verdict.start: step.verdict for step in answer.steps if step.verdict}
     cursor, read, found = Cursor(answer.stage.grammar.program), 0, {}
-    for value in (value for value in answer.outline.values if not value.members):
+    presences: dict[Value | None, float] = {None: 1.0}
+    for value in answer.outline.values:
+        verdict, presence = answer.verdict_on(value), presences[value.parent]
+        if value.members:  # A row that is in doubt makes all of its values so.
+            presences[value] = presence * (verdict.shares.get(REST, 1.0) if verdict else 1.0)
+            continue
         end = value.end or len(text)
         cursor.accept_bytes(text[read : value.start])
-        read = value.start
-        own = text[value.start : end]
-        presence, _ = departures(answer, value.lead, value.start, is_number=False)
+        read, own = value.start, text[value.start : end]
+        presence *= departures(answer, value.lead, value.start, is_number=False)[0]
         probability, rivals = departures(answer, value.start, end, is_number=value.is_number)
         first, last = bisect_right(answer.offsets, value.start) - 1, bisect_left(answer.offsets, end)
-        mass = allowed_mass(answer.steps[first:last])
-        if verdict := verdicts.get(value.start):
-            shares = _completed(verdict.shares, own)
-            confidence = shares.get(own, 1.0) * verdict.support * probability
-            raws = {own: probability * mass if answer.steps[first].odds else None, **verdict.raw}
+        raw = probability * allowed_mass(answer.steps[first:last])
+        if (ending := answer.verdicts.get(f"{value.pointer}/0")) and ending.text == END:
+            probability, raw = ending.shares.get(END, 0.0), ending.raw.get(END, 0.0)
+        if verdict:
+            confidence, shares = _compared(verdict, own, probability)
+            raws = {own: raw * verdict.raw[REST] if value.is_container else raw, **verdict.raw}
         else:
             texts = ((rival.text(answer)[value.start :], rival.probability) for rival in rivals)
             shares, confidence = _shares(cursor, own, probability, texts), probability
-            raws = {text: share * mass for text, share in (shares | {own: probability}).items()}
-        confidence = 0.0 if value.pointer in truncated else min(1.0, presence * confidence)
-        ranked = heapq.nlargest(_MOST_ALTERNATIVES, shares, key=shares.__getitem__)
-        alternatives = tuple(Alternative(json.loads(each), shares[each], raws.get(each)) for each in ranked)
-        found[value.pointer] = Field(confidence, alternatives, raw_probability=raws[own])
+            raws = {text: share * raw / (probability or 1.0) for text, share in shares.items()} | {own: raw}
+        ranked = heapq.nlargest(
+            len(shares) if is_exhaustive else _MOST_ALTERNATIVES, shares, key=shares.__getitem__
+        )
+        found[value.pointer] = Field(
+            0.0 if value.pointer in truncated else min(1.0, presence * confidence),
+            tuple(Alternative(json.loads(each), shares[each], raws.get(each)) for each in ranked),
+            verdict.places.get(own) if verdict else None,
+            raw_probability=raws[own],
+        )
     return found
 
 
-def _completed(shares: dict[bytes, float], own: bytes) -> dict[bytes, float]:
-    """An open value is known now if it was written, and is no alternative that can be named if not."""
-    if own not in shares:
-        return {own: 1 - shares[NULL], NULL: shares[NULL]} if NULL in shares else {}
-    return {text: share for text, share in shares.items() if text not in OPENINGS}
+def roundings(answer: Answer) -> tuple[Repair, ...]:
+    found = []
+    for value in answer.outline.values:
+        text = bytes(answer.text[value.start : value.end])
+        if (verdict := answer.verdict_on(value)) and text in verdict.unrounded:
+            before = float(verdict.unrounded[text])
+            found.append(Repair(value.pointer, before, json.loads(text), "rounded to a whole number"))
+    return tuple(found)
+
+
+def _compared(verdict: Verdict, own: bytes, probability: float) -> tuple[float, dict[bytes, float]]:
+    """A value's share, and its alternatives. `probability` is that of its tokens, if the model wrote them."""
+    shares = verdict.shares
+    left = 0.0 if verdict.text == own else shares.get(REST, 0.0)
+    likely = (text for text in verdict.places if shares[text] >= _LEAST_MENTION)
+    mentions = heapq.nlargest(_MOST_MENTIONS, likely, key=shares.__getitem__)
+    listed = (text for text in shares if text not in verdict.places and text not in (END, REST))
+    rivals = {text: shares[text] for text in (*listed, *mentions) if text != own}
+    alternatives = {own: min(1.0, shares.get(own, 0.0) + left), **rivals} if rivals or own == NULL else {}
+    return (shares.get(own, 0.0) + left * probability) * verdict.support, alternatives
 
 
 def _shares(

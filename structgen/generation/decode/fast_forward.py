@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import codecs
-from bisect import bisect_right
-from collections.abc import Sequence
-from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from structgen.errors import OptionError
-from structgen.generation.decode.answer import Answer, Origin, Step, Verdict
+from structgen.generation.decode.answer import Answer, Origin, Step
 from structgen.matching import Cursor
 
 if TYPE_CHECKING:
@@ -42,21 +39,14 @@ def forced_tokens(cursor: Cursor, model: Model, decided: bytes = b"") -> tuple[l
     return tokens[:kept], tokens[kept:]
 
 
-def decided_steps(answer: Answer, count: int, decided: bytes, verdicts: Sequence[Verdict]) -> list[Step]:
-    """After `count` steps, those that write a text, or enough of it that the grammar forces the rest."""
-    ahead = answer.cursor_at(offset := answer.offsets[count])
+def decided_steps(answer: Answer, decided: bytes) -> list[Step]:
+    """Those that write a text after the answer, or enough of it that the grammar forces the rest."""
+    ahead = answer.cursor.copy()
     tokens, held = forced_tokens(ahead, answer.model, decided)
     ahead.accept_bytes(written := answer.spelt(tokens))
     if not tokens or not (written + ahead.forced_bytes()).startswith(decided):
         tokens += held
-    starts = list(accumulate((len(answer.vocabulary.piece(token)) for token in tokens[:-1]), initial=0))
-    at = {bisect_right(starts, verdict.start - offset): verdict for verdict in verdicts[1:]} | {
-        1: verdicts[0]
-    }
-    return [
-        Step(token, Origin.CHOSEN if start < len(decided) else Origin.FORCED, verdict=at.get(number))
-        for number, (token, start) in enumerate(zip(tokens, starts, strict=True), 1)
-    ]
+    return [Step(token, Origin.CHOSEN) for token in tokens]
 
 
 def _can_run_past(cursor: Cursor, model: Model, tokens: list[int]) -> bool:

@@ -15,16 +15,18 @@ from structgen.generation.decode.confidence import truncated_values
 from structgen.generation.decode.drafts import Drafter
 from structgen.generation.decode.endings import ending
 from structgen.generation.decode.fast_forward import forced_tokens
-from structgen.generation.decode.moves import Commit, Move, Policy, Provisional, Rewind
 from structgen.generation.decode.needs import Steps
 from structgen.generation.decode.outline import Value
+from structgen.generation.decode.policy import TokenPolicy
 from structgen.generation.decode.repair import Repairer
 from structgen.generation.decode.repetition import looping_value
 from structgen.generation.request import Request
 
 
 class Decoder:
-    def __init__(self, answer: Answer, request: Request, room: int, policy: Policy, drafter: Drafter) -> None:
+    def __init__(
+        self, answer: Answer, request: Request, room: int, policy: TokenPolicy, drafter: Drafter
+    ) -> None:
         self.answer = answer
         self.settled_text = b""
         """The part of the text that only a repair can take back."""
@@ -34,7 +36,6 @@ class Decoder:
         self._room, self._budget = room, min(room, request.options.max_tokens)
         self._repairer = Repairer(answer)
         self._policy, self._drafter = policy, drafter
-        self._is_provisional = False
         self._is_closing = False
         self._unfinished: str | None = None
         """The text as the model had it when it was first cut."""
@@ -45,7 +46,7 @@ class Decoder:
             self._note_ending()
             if len(answer) > self._budget:
                 self._begin_closing()
-            elif (answer.is_closed and not self._is_in_number()) or not (yield from self._extend()):
+            elif answer.is_closed or not (yield from self._extend()):
                 break
         if self._options.on_limit == "raise" and self._unfinished is not None:
             places = truncated_values(answer) or [""] * self.was_stopped
@@ -54,57 +55,41 @@ class Decoder:
 
     def repair(self, problems: Sequence[Problem]) -> bool:
         self._is_closing = self.was_stopped = False
-        self._reset_policy()
-        return self.answer.is_json and self._repairer.repair(problems)
+        is_repaired = self.answer.is_json and self._repairer.repair(problems)
+        self._policy.reset()
+        return is_repaired
 
     def _extend(self) -> Steps[bool]:
         """Add some steps. False if the text has ended instead."""
         answer, size = self.answer, len(self.answer.text)
-        certain, held = ([], []) if self._is_in_number() else forced_tokens(answer.cursor, answer.model)
-        forced = [Step(token, Origin.FORCED) for token in certain]
-        move: Move = Provisional(forced) if self._is_provisional else Commit(forced)
-        if not forced:
-            next_token = partial(self._next_token, held)
-            move = yield from self._policy.choose(next_token, is_closing=self._is_closing)
-        if move.steps and move.steps[0].token in answer.model.end_tokens and answer.cursor.is_complete:
+        certain, held = forced_tokens(answer.cursor, answer.model)
+        steps, next_token = [Step(token, Origin.FORCED) for token in certain], partial(self._next_token, held)
+        if not steps and self._is_closing:
+            steps = [self._policy.sample((yield from next_token()))]
+        elif not steps:
+            steps = yield from self._policy.choose(next_token)
+        if steps[0].token in answer.model.end_tokens and answer.cursor.is_complete:
             return False
         if self._is_closing:
-            move = Commit(self._affordable(list(move.steps)))
-            self.was_stopped = not move.steps
-        self._apply(move)
-        if self._is_provisional and (review := self._policy.review()):
-            self._apply(review)
+            steps = self._affordable(steps)
+            self.was_stopped = not steps
+        for step in steps:
+            answer.push(step)
         if self._is_closing or not answer.is_json:
             return not self.was_stopped
         if self._repairer.avoid_repeat():
-            self._reset_policy()
+            self._policy.reset()
         elif self._options.end_loops and (
             value := looping_value(answer.text, answer.outline, self._request.source, size)
         ):
             self._end_loop(value)
         return not self.was_stopped
 
-    def _is_in_number(self) -> bool:
-        """A provisional number is not ended by force: the policy must see that 25 was to be 250."""
-        current = self.answer.outline.current
-        return self._is_provisional and current is not None and current.is_number
-
     def _next_token(self, held: list[int]) -> Steps[Choice]:
         answer = self.answer
         drafts = self._drafter.drafts(held, self._room - len(answer))
         yield from answer.evaluate([[], *drafts])
         return answer.choice()
-
-    def _apply(self, move: Move) -> None:
-        self._is_provisional = isinstance(move, Provisional)
-        if isinstance(move, Rewind):
-            self.answer.rewind(move.count)
-        for step in move.steps:
-            self.answer.push(step)
-
-    def _reset_policy(self) -> None:
-        self._is_provisional = False
-        self._policy.reset()
 
     def _note_ending(self) -> None:
         answer = self.answer
@@ -113,8 +98,7 @@ class Decoder:
             if tokens is None or len(answer) + len(tokens) > self._budget:
                 return
             answer.endings[len(answer)] = tokens
-        if not self._is_provisional:
-            self.settled_text = bytes(answer.text)
+        self.settled_text = bytes(answer.text)
 
     def _begin_closing(self) -> None:
         answer = self.answer
@@ -124,7 +108,7 @@ class Decoder:
             raise self._truncation(self._unfinished or "", None)
         cursor = answer.cursor.copy()
         cursor.rollback(len(answer) - self._budget)
-        for count in range(self._budget, max(safe), -1):  # A move of many steps has noted no ending in them.
+        for count in range(self._budget, max(safe), -1):  # A value of many steps has noted no ending in them.
             if (tokens := ending(cursor, answer.vocabulary)) is not None and count + len(
                 tokens
             ) <= self._budget:
@@ -133,7 +117,7 @@ class Decoder:
                 break
             cursor.rollback(1)
         answer.rewind(max(safe))
-        self._reset_policy()
+        self._policy.reset()
         self._is_closing = True
 
     def _affordable(self, steps: list[Step]) -> list[Step]:
@@ -167,7 +151,7 @@ class Decoder:
         for text, origin in ((kept, Origin.CHOSEN), (closer, Origin.CUT)):
             for token in answer.model.spell(text):
                 answer.push(Step(token, origin))
-        self._reset_policy()
+        self._policy.reset()
         self.was_stopped = not closer
 
     def _keep_unfinished(self, size: int) -> None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import heapq
 import json
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from structgen.errors import Problem
-from structgen.generation.decode.answer import Answer, Origin, Step, Verdict
+from structgen.generation.decode.answer import END, REST, Answer, Origin, Step, Verdict
 from structgen.generation.decode.confidence import departures
 from structgen.generation.decode.fast_forward import decided_steps
 from structgen.generation.decode.outline import Value
@@ -25,8 +26,8 @@ class Branch(NamedTuple):
     steps: list[Step]
     """Of the answer before it departs."""
     text: bytes
-    departure: Step | Verdict
-    """The next token, or the verdict whose other option `text` ends in."""
+    departure: Step | tuple[str, Verdict]
+    """The next token, or a pointer with the verdict for the other value that `text` ends in."""
 
 
 class Repairer:
@@ -83,7 +84,7 @@ class Repairer:
         branches = [
             branch for branch in self._branches.get(value.pointer, ()) if branch.text.startswith(before)
         ]
-        branches += self._branches_between(start, end, is_number=is_number)
+        branches += [*self._other_tokens(start, end, is_number=is_number), *self._other_values(value)]
         fresh = [branch for branch in branches if not self._leads_back(branch.text)]
         if not fresh:
             return False
@@ -92,20 +93,26 @@ class Repairer:
         self._follow(best)
         return True
 
-    def _branches_between(self, start: int, end: int, *, is_number: bool) -> Iterator[Branch]:
+    def _other_tokens(self, start: int, end: int, *, is_number: bool) -> Iterator[Branch]:
         answer = self._answer
         _, rivals = departures(answer, start, end, is_number=is_number)
         for rival in heapq.nlargest(_MOST_BRANCHES, rivals, key=lambda rival: rival.probability):
             if rival.token not in answer.model.end_tokens:
-                step = replace(
-                    answer.steps[rival.step], token=rival.token, origin=Origin.CHOSEN, verdict=None
-                )
+                step = replace(answer.steps[rival.step], token=rival.token, origin=Origin.CHOSEN)
                 yield Branch(rival.probability, answer.steps[: rival.step], rival.text(answer), step)
-        for index, step in enumerate(answer.steps):
-            if step.verdict and start <= step.verdict.start < end:
-                for option, share in step.verdict.shares.items():
-                    text = bytes(answer.text[: step.verdict.start]) + option
-                    yield Branch(share, answer.steps[:index], text, step.verdict)
+
+    def _other_values(self, value: Value) -> Iterator[Branch]:
+        answer = self._answer
+        if not (verdict := answer.verdict_on(value)):
+            return
+        shares = {text: share for text, share in verdict.shares.items() if text != REST}
+        if REST in verdict.shares and answer.cursor_at(value.start).fitting(b'"'):
+            shares[b'"'] = verdict.shares[REST]
+        for text in heapq.nlargest(_MOST_BRANCHES, shares, key=shares.__getitem__):
+            start = value.lead if text == END else value.start
+            steps = answer.steps[: bisect_right(answer.offsets, start) - 1]
+            other = value.pointer, verdict._replace(text=text)
+            yield Branch(shares[text], steps, bytes(answer.text[:start]) + text, other)
 
     def _leads_back(self, text: bytes) -> bool:
         return any(text.startswith(rejected) or rejected.startswith(text) for rejected in self._rejected)
@@ -120,10 +127,9 @@ class Repairer:
         if isinstance(branch.departure, Step):
             answer.push(branch.departure)
         else:
-            for step in decided_steps(
-                answer, len(answer), branch.text[len(answer.text) :], [branch.departure]
-            ):
+            for step in decided_steps(answer, branch.text[len(answer.text) :]):
                 answer.push(step)
+            answer.verdicts.update([branch.departure])
 
 
 def _canonical(text: str) -> str:

@@ -20,7 +20,6 @@ from structgen.generation.driver.plans import fitting_plan, full_plan
 from structgen.generation.driver.repairs import Rejections
 from structgen.generation.grounding.narrowing import narrow
 from structgen.generation.model import Job, LanguageModel
-from structgen.generation.policy.weights import Weights
 from structgen.generation.request import Request, json_text
 from structgen.generation.result import Reply, Result, Usage
 from structgen.grammar import Grammar
@@ -48,7 +47,7 @@ def budgeted(request: Request) -> Request:
     )
 
 
-def split(backend: Backend, request: Request, weights: Weights) -> list[Excerpt]:
+def split(backend: Backend, request: Request) -> list[Excerpt]:
     """The chunks of the source, or none if the context has room for all of it and an answer."""
     options, source = request.options, request.source
     is_implied = request.document is not None and "split" in options.defaults and not request.images
@@ -59,12 +58,12 @@ def split(backend: Backend, request: Request, weights: Weights) -> list[Excerpt]
     most = None if "max_tokens" in options.defaults else budget
 
     def room(text: str) -> int:
-        return backend.room(fitting_plan(backend, _part(request, text), weights)) or 0
+        return backend.room(fitting_plan(backend, _part(request, text))) or 0
 
     def need(text: str, least: int) -> int:
         return max(least, min(rows := _rows(request, text) + options.think, most or rows))
 
-    whole, n_ctx = backend.room(full_plan(request, weights)), backend.n_ctx or 0
+    whole, n_ctx = backend.room(full_plan(request)), backend.n_ctx or 0
     if whole is None:
         longest = _UNKNOWN_ROOM * (1 if options.split else 8)
         return parts(source, lambda text: len(text) <= longest) if len(source) > longest and is_held else []

@@ -16,7 +16,7 @@ from typing import Any
 
 from structgen.documents.excerpts import Excerpt
 from structgen.generation.driver.partial import is_divisible
-from structgen.generation.driver.validation import item_pointers, leaves
+from structgen.generation.grounding.mentions import item_pointers, leaves
 from structgen.generation.grounding.placement import place
 from structgen.generation.grounding.readings import readings
 from structgen.generation.grounding.spans import Span, spans_of

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from structgen.documents.ranker import Ranker
 from structgen.errors import Attempt as Rejection
@@ -15,15 +17,17 @@ from structgen.generation.driver import chunks, plans
 from structgen.generation.driver.doubts import flagging
 from structgen.generation.driver.jobs import GeneratorJob, Waits
 from structgen.generation.driver.passages import from_passages
-from structgen.generation.driver.priors import PriorCache
 from structgen.generation.driver.repairs import Rejections
-from structgen.generation.driver.validation import check_reply, leaves
+from structgen.generation.driver.validation import check_reply
+from structgen.generation.driver.walks import BlankCache, walk_labels
+from structgen.generation.grounding.mentions import leaves
 from structgen.generation.model import Job, LanguageModel
-from structgen.generation.policy.weights import Weights
 from structgen.generation.request import Request
 from structgen.generation.result import Reply, Result, Usage
 
 if TYPE_CHECKING:
+    from structgen.generation.choosing.scorer import Scorer
+    from structgen.generation.choosing.slot import Observation
     from structgen.llama import Context, Model
 
 
@@ -32,8 +36,24 @@ class DrivenModel(LanguageModel):
         self.backend = backend
         self.name, self.path, self.width = backend.name, backend.path, backend.width
         self.sees_images = "images" not in backend.lacks
-        self.weights = Weights()
-        self._priors = PriorCache(backend)
+        self._scorer: Scorer | None = None
+        self._blanks = BlankCache(backend)
+
+    def scoring(self, scorer: Scorer) -> Self:
+        """The same backend, with other weights and features to choose values by."""
+        twin = copy(self)
+        twin._scorer = scorer
+        return twin
+
+    def walk(self, labelled: Iterable[tuple[Request, str]]) -> Iterator[list[Observation]]:
+        """What the model says at each slot of some records, with the right answer's text as its prefix."""
+        self._native()
+        return walk_labels(
+            self.backend, self._blanks, ((self._plan(each), label) for each, label in labelled)
+        )
+
+    def _plan(self, request: Request) -> Plan:
+        return replace(plans.fitting_plan(self.backend, request), scorer=self._scorer)
 
     @property
     def n_ctx(self) -> int | None:
@@ -45,17 +65,15 @@ class DrivenModel(LanguageModel):
         plans.check_features(self.backend, request)
         if request.options.split == "passages":
             return GeneratorJob(from_passages(self.start, request, Ranker()))
-        if parts := chunks.split(self.backend, request, self.weights):
+        if parts := chunks.split(self.backend, request):
             return GeneratorJob(flagging(chunks.extract(self, request, parts)))
-        return GeneratorJob(
-            flagging(self._answer(plans.fitting_plan(self.backend, chunks.budgeted(request), self.weights)))
-        )
+        return GeneratorJob(flagging(self._answer(self._plan(chunks.budgeted(request)))))
 
     def _answer(self, plan: Plan) -> Waits:
         """Ask until an answer is valid, or the retries are used up."""
-        if (measurement := self._priors.measurement(plan)) is not None:
-            yield [measurement]
-            plan = replace(plan, priors=measurement.priors)
+        if blank := self._blanks.walking(plan):
+            yield [blank.attempt]
+            plan = replace(plan, blanks=blank.blanks)
         request, retries = plan.request, plan.request.options.max_retries
         attempts = [self.backend.attempt(plan)]
         rejections = Rejections(request)
@@ -66,9 +84,6 @@ class DrivenModel(LanguageModel):
             while result is None:
                 yield attempts[-1:]
                 outcome = attempts[-1].outcome
-                if retries and isinstance(outcome, Reply) and (bare := plans.without_leak(plan, outcome)):
-                    attempts.append(self.backend.attempt(plan := bare))
-                    continue
                 try:
                     result = _judge(request, outcome, rejections)
                 except ValidationError as error:
@@ -88,7 +103,7 @@ class DrivenModel(LanguageModel):
 
     def render(self, request: Request) -> str:
         self.check_open()
-        return self.backend.render(plans.full_plan(request, self.weights))
+        return self.backend.render(plans.full_plan(request))
 
     @property
     def llama(self) -> Model:

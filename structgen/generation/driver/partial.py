@@ -8,7 +8,7 @@ from typing import Any
 
 from structgen.compiler import CompiledGrammar, compile
 from structgen.errors import ValidationError
-from structgen.generation.driver.validation import item_pointers
+from structgen.generation.grounding.mentions import item_pointers
 from structgen.limits import Limits
 from structgen.schema import shapes
 from structgen.schema.algebra.operations import Algebra

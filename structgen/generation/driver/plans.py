@@ -9,11 +9,8 @@ from structgen.compiler import CompiledGrammar
 from structgen.errors import Attempt, ImageError, OptionError
 from structgen.generation.backends.base import Backend, Plan
 from structgen.generation.grounding.wraps import unwrap
-from structgen.generation.policy.weights import PLAIN, Weights
-from structgen.generation.prompt.messages import as_text, build_messages, shown_examples
-from structgen.generation.prompt.synthetic_examples import has_leaked
+from structgen.generation.prompt.messages import Examples, build_messages, shown_examples
 from structgen.generation.request import Request
-from structgen.generation.result import Reply
 
 FEATURES: dict[str, Callable[[Request], object]] = {
     "images": lambda request: request.images,
@@ -31,17 +28,16 @@ def check_features(backend: Backend, request: Request) -> None:
             raise OptionError(f"the model {backend.name} cannot honour {feature}; {remedy}")
 
 
-def full_plan(request: Request, weights: Weights) -> Plan:
-    weights = PLAIN if request.is_learnt else weights  # The heuristics mend habits that training has removed.
-    examples = shown_examples(request) if weights.synthetic_examples else request.options.examples
-    return Plan(request, build_messages(_as_shown(request), examples), examples, weights, hints=request.hints)
+def full_plan(request: Request, examples: Examples | None = None) -> Plan:
+    examples = shown_examples(request) if examples is None else examples
+    return Plan(request, build_messages(_as_shown(request), examples), examples)
 
 
-def fitting_plan(backend: Backend, request: Request, weights: Weights) -> Plan:
-    """Synthetic examples must not take the room of the user's own text, or of its answer."""
-    plan, options = full_plan(request, weights), request.options
+def fitting_plan(backend: Backend, request: Request) -> Plan:
+    """Examples of our own must not take the room of the user's own text, or of its answer."""
+    plan, options = full_plan(request), request.options
     if plan.examples != options.examples and lacks_room(backend, plan, options.max_tokens, 1 / 8):
-        return full_plan(replace(request, options=replace(options, calibrate=False)), weights)
+        return full_plan(request, ())
     return plan
 
 
@@ -49,17 +45,6 @@ def lacks_room(backend: Backend, plan: Plan, tokens: int, share: float) -> bool:
     """Whether the prompt leaves neither so many tokens nor that share of the context."""
     room = backend.room(plan)
     return room is not None and room < min(tokens, int((backend.n_ctx or 0) * share))
-
-
-def without_leak(plan: Plan, reply: Reply) -> Plan | None:
-    """The plan without its synthetic examples, if the model has copied a value from them."""
-    request = plan.request
-    has_read_them = plan.examples != request.options.examples and reply.usage.prompt_tokens
-    if not (
-        has_read_them and has_leaked(reply.text, plan.examples, as_text(request.messages) + request.source)
-    ):
-        return None
-    return replace(plan, messages=build_messages(request, ()), examples=(), priors={})
 
 
 def corrected(plan: Plan, rejected: Sequence[Attempt]) -> Plan:

@@ -14,7 +14,8 @@ from functools import cached_property
 from typing import Any
 
 from structgen.errors import Attempt, Problem, ValidationError
-from structgen.generation.driver.validation import leaves, with_fields
+from structgen.generation.driver.validation import with_fields
+from structgen.generation.grounding.mentions import leaves
 from structgen.generation.grounding.readings import Kind, readings
 from structgen.generation.grounding.spans import spans_of
 from structgen.generation.grounding.values import identity

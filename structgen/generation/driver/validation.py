@@ -11,6 +11,7 @@ from typing import Any
 from structgen.compiler import CompiledGrammar
 from structgen.compiler.field_table import Variant
 from structgen.errors import Problem
+from structgen.generation.grounding.mentions import item_pointers, leaves, mentions_of
 from structgen.generation.grounding.placement import place
 from structgen.generation.grounding.readings import readings
 from structgen.generation.grounding.spans import Span, spans_of
@@ -18,7 +19,6 @@ from structgen.generation.grounding.values import identity, spelled_values
 from structgen.generation.request import Request
 from structgen.generation.result import Alternative, Field, Repair, Reply, Result
 from structgen.schema.grounded import GroundedKind
-from structgen.schema.shapes import child_pointer
 from structgen.schema.target import invalid
 
 
@@ -40,30 +40,45 @@ def with_fields(request: Request, reply: Reply) -> Reply:
     grammar, text = request.grammar, reply.text
     assert isinstance(grammar, CompiledGrammar)
     fields = {pointer: reply.fields.get(pointer, Field()) for pointer, _ in leaves(json.loads(text))}
-    located = _located(grammar, request, text, fields) if grammar.verbatim or grammar.grounded else {}
+    located = _located(grammar, request, text, fields)
     fields = {pointer: located.get(pointer) or replace(field, span=None) for pointer, field in fields.items()}
+    if request.options.probabilities:
+        fields = {pointer: _with_probabilities(grammar, pointer, field) for pointer, field in fields.items()}
     assumed = _assumed_offsets(grammar, request, text, located) if grammar.grounded else ()
     new = (repair for repair in assumed if repair not in reply.repairs)
     return replace(reply, fields=fields, repairs=(*reply.repairs, *new))
 
 
+def _with_probabilities(grammar: CompiledGrammar, pointer: str, field: Field) -> Field:
+    variants = [variant for each in grammar.fields.at(pointer) for variant in each.variants]
+    if not field.alternatives or not all(variant.options for variant in variants):
+        return field
+    options = (
+        o.value for variant in variants for o in variant.options if not isinstance(o.value, dict | list)
+    )
+    shares = dict.fromkeys(options, 0.0)
+    shares |= {value: share for value, share in field.alternatives if not isinstance(value, dict | list)}
+    total = sum(shares.values()) or 1.0
+    return replace(field, probabilities={value: share / total for value, share in shares.items()})
+
+
 def _located(
     grammar: CompiledGrammar, request: Request, text: str, fields: Mapping[str, Field]
 ) -> dict[str, Field]:
-    """The fields that have to come from the source, each with its span.
+    """The fields whose values the source has, each with its span.
 
     A span that the reply brings along, as a recording's does, is kept if the value does start there.
     """
-    source, data = request.source, json.loads(text)
+    source, data, locale = request.source, json.loads(text), request.options.locale
     verbatim = grammar.target.verbatim_pointers(data) if grammar.verbatim else set()
     kinds = _grounded_kinds(grammar, data) if grammar.grounded else {}
-    spelled = spelled_values(grammar, source, request.options.locale)
+    spelled = spelled_values(grammar, source, locale)
     # Numbers stay texts, as a float may not hold all of their digits.
     texts = {at: str(leaf) for at, leaf in leaves(json.loads(text, parse_int=str, parse_float=str))}
     mentions: dict[str, Sequence[Span]] = {}
     problems = []
-    for pointer, leaf in texts.items():
-        known = fields[pointer].span
+    for pointer, value in leaves(data):
+        known, leaf = fields[pointer].span, texts[pointer]
         if pointer in verbatim:
             is_known = known and source[slice(*known)] == leaf
             found = [known] if known and is_known else spans_of(source).mentions(leaf)
@@ -73,7 +88,9 @@ def _located(
             message = (
                 f"the source does not have the {kinds[pointer]} {leaf}; give one that it has, and add nothing"
             )
-        else:
+        elif any(each.options for each in grammar.fields.at(pointer)) or not (
+            found := mentions_of(source, value, locale)
+        ):
             continue
         mentions[pointer] = [span for span in found if known and span[0] == known[0]] or found
         if not found:
@@ -142,26 +159,3 @@ def _with_readings(field: Field, kind: GroundedKind, own: str, readings: Sequenc
         *(each for each in field.alternatives if each is not chosen),
     ]
     return replace(field, alternatives=tuple(sorted(alternatives, key=lambda each: -each.probability)))
-
-
-def item_pointers(data: Any) -> Iterator[str]:
-    """The pointers of the items of all lists."""
-    pending = [("", data)]
-    for pointer, data in pending:
-        if isinstance(data, dict | list):
-            members = data.items() if isinstance(data, dict) else enumerate(data)
-            inner = [(child_pointer(pointer, key), member) for key, member in members]
-            pending += inner
-            yield from (each for each, _ in inner if isinstance(data, list))
-
-
-def leaves(data: Any, pointer: str = "") -> Iterator[tuple[str, Any]]:
-    """The scalars and empty containers of JSON data with their pointers, in the order of the text."""
-    pending = [(pointer, data)]
-    while pending:
-        pointer, data = pending.pop()
-        if data and isinstance(data, dict | list):
-            members = data.items() if isinstance(data, dict) else enumerate(data)
-            pending += reversed([(child_pointer(pointer, key), member) for key, member in members])
-        else:
-            yield pointer, data

@@ -19,8 +19,13 @@ class Spans:
         self.source = source
         self.words = split_words(source)
         self.texts = [source[word.start : word.end] for word in self.words]
+        self.offsets = [word.start for word in self.words]
         self.joints = [("",), *(joints(source, one.end, other.start) for one, other in pairwise(self.words))]
         """For each word, the ways to write the gap before it. The first is the source's own."""
+
+    def index_at(self, offset: int) -> int:
+        """That of the last word that starts at or before an offset."""
+        return max(0, bisect_right(self.offsets, offset) - 1)
 
     def mentions(self, text: str) -> list[Span]:
         """Every place where `text` stands; or if there is none, where it does once wraps are undone."""
@@ -52,7 +57,7 @@ class Spans:
         return found, set(map(len, found))
 
 
-spans_of = lru_cache(maxsize=8)(Spans)
+spans_of = lru_cache(maxsize=64)(Spans)
 
 
 def words(source: str) -> list[Span]:

@@ -17,7 +17,7 @@ from structgen.generation.grounding.spans import Span
 from structgen.grammar import Grammar
 from structgen.schema.grounded import GroundedKind
 
-_READ_AS: dict[GroundedKind, Kind] = {
+READ_AS: dict[str, Kind] = {
     "integer": "number",
     "number": "number",
     "decimal": "number",
@@ -44,13 +44,11 @@ class SpelledValues:
         self.texts: dict[str, set[str]] = {rule.name: set() for rule in grammar.grounded}
         """By rule: what a model may write there."""
         self._mentions: dict[tuple[GroundedKind, Hashable], list[Mention]] = {}
-        found = {
-            kind: readings(source, kind, locale) for kind in {_READ_AS[r.kind] for r in grammar.grounded}
-        }
+        found = {kind: readings(source, kind, locale) for kind in {READ_AS[r.kind] for r in grammar.grounded}}
         for kind in {rule.kind for rule in grammar.grounded}:
             rules = {rule: _language(grammar, rule) for rule in grammar.grounded if rule.kind == kind}
             known: dict[str, list[str]] = {}
-            for start, end, values in found[_READ_AS[kind]]:
+            for start, end, values in found[READ_AS[kind]]:
                 for value in values:
                     if (
                         repr(value) not in known
@@ -64,8 +62,8 @@ class SpelledValues:
     def _allow(self, value: Any, rules: dict[GroundedRule, Grammar]) -> Iterator[str]:
         """Give each rule the texts of the value that it takes."""
         for rule, language in rules.items():
-            for spellings in _spellings(value):
-                if texts := list(filter(language.matches, spellings)):
+            for group in spellings(value):
+                if texts := list(filter(language.matches, group)):
                     self.texts[rule.name].update(texts)
                     yield from texts
                     break
@@ -94,7 +92,7 @@ def _language(grammar: CompiledGrammar, rule: GroundedRule) -> Grammar:
     return languages[rule.name]
 
 
-def _spellings(value: Decimal | date | time) -> Iterator[list[str]]:
+def spellings(value: Decimal | date | time) -> Iterator[list[str]]:
     """The texts that a model may choose for a value; and then those for a rule that takes none of these.
 
     A type may demand an offset that the source does not give, or forbid one that it does.

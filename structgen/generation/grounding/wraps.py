@@ -7,6 +7,8 @@ wrapped paragraph. Each change here is one that a verbatim value may have too (s
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from itertools import accumulate, compress, islice, pairwise
 
 from structgen.generation.grounding.readings.folding import UNSPACED
 
@@ -27,21 +29,34 @@ def unwrap(text: str) -> str:
     return _join_words(_PARAGRAPH.sub(lambda match: _join_lines(match[0]), text))
 
 
+def wraps(text: str) -> Iterator[int]:
+    """The offsets of the line breaks that are only wraps."""
+    for match in _PARAGRAPH.finditer(text):
+        lines = match[0].split("\n")
+        ends = accumulate((len(line) + 1 for line in lines), initial=match.start() - 1)
+        yield from compress(islice(ends, 1, None), _wrapped_lines(lines))
+
+
+def _wrapped_lines(lines: list[str]) -> list[bool]:
+    """For each but the last. From the last line up, since a sentence that goes on has to come to an end."""
+    width, found = max(len(line.strip()) for line in lines), []
+    will_end = bool(_SENTENCE_END.search(lines[-1]))
+    for following, line in pairwise(reversed(lines)):
+        found.append(will_end and _is_wrapped(line.strip(), following.strip(), width))
+        will_end = found[-1] or bool(_SENTENCE_END.search(line))
+    return found[::-1]
+
+
 def _join_lines(paragraph: str) -> str:
-    """From the last line up, since a sentence that goes on has to come to an end."""
-    *lines, last = paragraph.split("\n")
-    width = max(len(line.strip()) for line in (*lines, last))
-    parts, following, will_end = [last], last.strip(), bool(_SENTENCE_END.search(last))
-    for line in reversed(lines):
-        own = line.strip()
-        is_wrapped = will_end and _is_wrapped(own, following, width)
-        if is_wrapped and own[-1] not in "-\xad\u2010":
-            parts[-1] = parts[-1].lstrip()
-            parts.append(line.rstrip() + ("" if _is_han(own[-1]) and _is_han(following[0]) else " "))
+    lines = paragraph.split("\n")
+    parts = lines[:1]
+    for line, is_wrapped in zip(lines[1:], _wrapped_lines(lines), strict=True):
+        if is_wrapped and (last := parts[-1].rstrip())[-1] not in "-\xad\u2010":
+            parts[-1] = last
+            parts.append(("" if _is_han(last[-1]) and _is_han(line.lstrip()[0]) else " ") + line.lstrip())
         else:
-            parts.append(f"{line}\n")
-        following, will_end = own, is_wrapped or bool(_SENTENCE_END.search(line))
-    return "".join(reversed(parts))
+            parts.append(f"\n{line}")
+    return "".join(parts)
 
 
 def _is_wrapped(line: str, following: str, width: int) -> bool:

@@ -11,7 +11,6 @@ from typing import TypeAlias
 from structgen.compiler import CompiledGrammar
 from structgen.generation.conversation import Message
 from structgen.generation.prompt.schema_text import describe
-from structgen.generation.prompt.synthetic_examples import made_up_examples
 from structgen.generation.prompt.tools import tool_examples, tool_messages, tools_of
 from structgen.generation.request import Request
 
@@ -50,16 +49,11 @@ def _paragraphs(*texts: str | None) -> str:
 
 
 def shown_examples(request: Request) -> Examples:
-    """The user's, or else synthetic ones. Those would teach a model to do without reasoning and images,
-    and after the user's text they would be taken for it."""
+    """The user's, or else for tools some of our own, which would teach a model to do without reasoning."""
     grammar, options = request.grammar, request.options
     if options.examples or options.think or request.images or not options.calibrate:
         return options.examples
-    if not isinstance(grammar, CompiledGrammar):
-        return ()
-    if tools_of(request):
-        return tool_examples(grammar)
-    return () if options.text_first else tuple(made_up_examples(grammar))
+    return tool_examples(grammar) if isinstance(grammar, CompiledGrammar) and tools_of(request) else ()
 
 
 def as_text(messages: Iterable[Message]) -> str:

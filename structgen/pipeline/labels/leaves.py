@@ -9,7 +9,7 @@ from typing import Any
 
 from structgen.compiler import Field, FieldTable
 from structgen.errors import InputError
-from structgen.generation.driver.validation import leaves
+from structgen.generation.grounding.mentions import leaves
 from structgen.pipeline.labels.cells import ABSENT, CellReader
 from structgen.pipeline.labels.spellings import AmbiguityError
 from structgen.schema.shapes import child_pointer

@@ -43,10 +43,10 @@ def training_sequence(model: DrivenModel, request: Request, answer: str) -> Trai
     backend = model.backend
     assert isinstance(backend, LocalBackend)
     request = replace(request, is_learnt=True)
-    plan = plans.full_plan(request, model.weights)
+    plan = plans.full_plan(request)
     # The driver may ask for another form than the user's, and shows an example in the form that it asks for.
     options = replace(request.options, examples=((request.source, answer),))
-    [(_, shown)] = plans.full_plan(replace(request, options=options), model.weights).examples
+    [(_, shown)] = plans.full_plan(replace(request, options=options)).examples
     prompt = [item for item in backend.prompt(plan) if isinstance(item, int)]
     grammar = allowing_space(plan.grammar) if model.llama.adds_space else plan.grammar
     cursor = Cursor(grammar.program, model.llama.vocabulary)

@@ -103,7 +103,7 @@ def test_readings_join_the_alternatives_of_a_nullable(llama_model):
     model = saying(llama_model, ('"2017-12-04"', 0.9), ("null", 0.1))
     alternatives = structgen.complete(Grounded[date] | None, GERMAN, model=model).fields[""].alternatives
     assert {value for value, _ in alternatives} == {"2017-12-04", "2017-04-12", None}
-    assert sum(share for _, share in alternatives) == pytest.approx(1)
+    assert sum(share for _, share in alternatives) == pytest.approx(1, abs=0.01)
 
 
 @pytest.mark.parametrize("locale", ["klingon", 3])

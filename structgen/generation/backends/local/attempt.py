@@ -13,17 +13,17 @@ from structgen.generation.backends.local.scheduler import Scheduler
 from structgen.generation.backends.local.tasks import Meter
 from structgen.generation.backends.local.tool_calls import CallWriter
 from structgen.generation.backends.local.tree import cell_count
+from structgen.generation.choosing.chooser import Chooser, Setting
+from structgen.generation.choosing.scorer import Scorer
+from structgen.generation.choosing.walking import Walker
 from structgen.generation.decode.answer import Answer, Origin
-from structgen.generation.decode.confidence import fields, truncated_values
+from structgen.generation.decode.confidence import fields, roundings, truncated_values
 from structgen.generation.decode.drafts import Drafter
 from structgen.generation.decode.endings import best_ending, ending
 from structgen.generation.decode.lengths import cut_texts
 from structgen.generation.decode.loop import Decoder
 from structgen.generation.decode.needs import Item, Need, Steps
-from structgen.generation.policy.per_token import TokenPolicy
-from structgen.generation.policy.scorer import Scorer
-from structgen.generation.policy.weights import Priors
-from structgen.generation.policy.whole_value import WholeValuePolicy
+from structgen.generation.decode.policy import TokenPolicy
 from structgen.generation.prompt.chat import Chat
 from structgen.generation.prompt.tools import tools_of
 from structgen.generation.result import Reply, Usage
@@ -46,10 +46,6 @@ class LocalAttempt(Attempt):
     @property
     def text(self) -> str:
         return self._writer.text
-
-    @property
-    def priors(self) -> Priors:
-        return self._writer.priors
 
     @property
     def usage(self) -> Usage:
@@ -82,7 +78,6 @@ class _Writer:
         self._plan, self._request, self._chat, self._model = plan, plan.request, chat, chat.model
         self._n_ctx, self._meter, self._is_embedded = n_ctx, meter, is_embedded
         self.usage = Usage()
-        self.priors: Priors = {}
         self._decoder: Decoder | None = None
         self._calls = CallWriter(plan, chat, n_ctx, self._arguments) if tools_of(plan.request) else None
         self._reasoning: str | None = None
@@ -91,7 +86,7 @@ class _Writer:
     def text(self) -> str:
         if self._calls is not None:
             return self._calls.text
-        text = b"" if self._decoder is None or self._plan.priors is None else self._decoder.settled_text
+        text = b"" if self._decoder is None or self._plan.walk else self._decoder.settled_text
         return self._without_space(codecs.getincrementaldecoder("utf-8")("replace").decode(text))
 
     def repair(self, problems: Sequence[Problem]) -> Steps[Reply] | None:
@@ -135,11 +130,7 @@ class _Writer:
         # Drafts and whole values change the batches, and so the last bits of the logits, which a seeded
         # sampler would show. A wrong draft would cost a recurrent model the right ones before it too.
         looks_ahead, can_draft = request.options.sampler.is_greedy, not self._model.is_recurrent
-        policy = TokenPolicy(answer)
-        if looks_ahead and answer.is_json and request.options.calibrate:
-            scorer = Scorer(plan.weights, request.source, plan.examples, plan.priors, plan.hints)
-            policy = WholeValuePolicy(answer, room, scorer, request)
-            self.priors = scorer.observed
+        policy = _chooser(answer, plan, room) if plan.compares_values else TokenPolicy(answer)
         drafter = Drafter(
             answer,
             request.source,
@@ -205,7 +196,8 @@ class _Writer:
             text = answer.text[value.start : value.end].decode()
         else:
             text = self._without_space(answer.text.decode())
-        return Reply(text, self.usage, tuple(truncated), fields(answer, truncated), self._reasoning)
+        found = fields(answer, truncated, is_exhaustive=self._request.options.probabilities)
+        return Reply(text, self.usage, tuple(truncated), found, self._reasoning, repairs=roundings(answer))
 
     def _without_space(self, text: str) -> str:
         if not (self._model.adds_space and text.startswith(" ")):
@@ -213,6 +205,13 @@ class _Writer:
         grammar = self._request.grammar
         is_own = not isinstance(grammar, CompiledGrammar) and grammar.mismatch(text) is None
         return text if is_own and not grammar.matches(text[1:]) else text[1:]
+
+
+def _chooser(answer: Answer, plan: Plan, room: int) -> Chooser:
+    request, options = plan.request, plan.request.options
+    scorer = plan.scorer or Scorer.of(request.grammar, options.examples, options.locale)
+    setting = Setting(request, room, scorer, plan.blanks)
+    return Walker(answer, setting, plan.walk) if plan.walk else Chooser(answer, setting)
 
 
 def _tokens(items: list[Item]) -> list[int]:

@@ -20,11 +20,11 @@ import numpy as np
 from structgen.compiler import CompiledGrammar, compile
 from structgen.errors import BudgetError, TruncationError, ValidationError
 from structgen.generation.backends.base import Plan
+from structgen.generation.backends.local.continuations import next_logprobs, whole_logprobs
+from structgen.generation.backends.local.tool_evidence import MOST, ToolEvidence
 from structgen.generation.backends.local.tree import cell_count
 from structgen.generation.conversation import Message, PastCall
 from structgen.generation.decode.needs import Item, Steps, common_length
-from structgen.generation.policy.continuations import next_logprobs, whole_logprobs
-from structgen.generation.policy.tool_evidence import MOST, ToolEvidence
 from structgen.generation.prompt.call_forms import CallForm, ListForm
 from structgen.generation.prompt.chat import Chat
 from structgen.generation.prompt.tools import tool_messages
@@ -56,7 +56,7 @@ class CallWriter:
         self._target, self._grammars = grammar.target, _argument_grammars(grammar)
         self._list = ListForm(grammar)
         self._form: CallForm = chat.own_form(grammar.target) or self._list
-        weighs = options.calibrate and plan.weights.tool_evidence
+        weighs = options.calibrate
         self._evidence = ToolEvidence(plan.request) if weighs else None
         self._random = None if options.sampler.is_greedy else random.Random(options.seed)
         self._prompt: list[Item] = []

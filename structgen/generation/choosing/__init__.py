@@ -1,0 +1,1 @@
+"""Which value to write where the grammar leaves a choice: suggest candidates, score them, decide."""

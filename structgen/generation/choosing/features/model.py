@@ -1,0 +1,54 @@
+"""What the model says of each candidate."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from structgen.generation.choosing.features import Named
+from structgen.generation.choosing.slot import Candidate, Column, Evidence, Slot
+
+LOG_PROBABILITY, FIRST_WORD = "model: log probability", "model: first word"
+
+_LEAST = 1e-12
+_SURE = 1e-4
+_SMALL = 400_000_000
+_NO_CLAIM = 1e-3
+
+
+def log(probabilities: Column, least: float = _LEAST) -> Column:
+    return np.log(probabilities + least)
+
+
+def model_features(slot: Slot, candidates: Sequence[Candidate], evidence: Evidence) -> Iterator[Named]:
+    value, is_rest = evidence.value, np.arange(len(candidates)) == len(candidates) - 1
+    # The rest is what is left of 1 in single precision, so it cannot be told from 0 below this.
+    value = np.where(is_rest, np.maximum(value, 1e-5), value)
+    eligible = np.where(is_rest & (candidates[-1].kind == "other"), 0.0, value)
+    logarithm, mentions = log(value), Counter(each.text for each in candidates)
+
+    yield "bias", np.ones(len(candidates))
+    yield LOG_PROBABILITY, logarithm
+    yield FIRST_WORD, log(np.maximum(evidence.first_word, value))
+    yield "model: sureness", (sureness := -log(1 - value.clip(max=1), _SURE))
+    if slot.model_parameters > _SMALL:  # A larger model deserves more trust.
+        size = math.log(slot.model_parameters / _SMALL)
+        yield "size: log probability", size * logarithm
+        yield "size: sureness", size * sureness
+    yield "model: likeliest", eligible == eligible.max()
+    yield "model: unread", evidence.unread > 0
+    yield "model: unread length", np.log1p(evidence.unread)
+    yield "mentions of the value", np.log([mentions[each.text] for each in candidates])
+    if not np.isnan(evidence.blank).all():
+        yield "model: for no text", np.nan_to_num(log(evidence.blank, _SURE))
+    if not np.isnan(evidence.own_claim).all():
+        for name, own, rival in (
+            ("", evidence.own_claim, evidence.rival_claim),
+            (" if filled", evidence.own_claim_if_filled, evidence.rival_claim_if_filled),
+        ):
+            yield f"siblings: own claim{name}", np.nan_to_num(np.log1p(own / _NO_CLAIM))
+            yield f"siblings: rival claim{name}", np.nan_to_num(np.log1p(rival / _NO_CLAIM))
+            yield f"siblings: rival's share{name}", np.nan_to_num(rival / (own + rival + _NO_CLAIM))

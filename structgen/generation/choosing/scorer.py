@@ -1,0 +1,92 @@
+"""Score: `Σ weight * feature`, for every candidate of every slot."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+
+import numpy as np
+
+from structgen.compiler import CompiledGrammar
+from structgen.generation.choosing.features import Feature, Named
+from structgen.generation.choosing.features.edges import Edges
+from structgen.generation.choosing.features.labels import learnt_features
+from structgen.generation.choosing.features.layout import layout_of
+from structgen.generation.choosing.features.model import FIRST_WORD, LOG_PROBABILITY, model_features
+from structgen.generation.choosing.features.names import Names
+from structgen.generation.choosing.features.rows import Rows
+from structgen.generation.choosing.slot import KINDS, Candidate, Column, Indices, Observation, Slot
+from structgen.generation.choosing.weights import Weights, contexts_of
+from structgen.generation.prompt.messages import Examples
+
+_SPAN = KINDS.index("span")
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """All that a choice depends on besides the model. A tuned model has its own."""
+
+    weights: Weights
+    features: tuple[Feature, ...]
+
+    @staticmethod
+    @lru_cache(maxsize=16)
+    def of(grammar: CompiledGrammar, examples: Examples, locale: str | None = None) -> Scorer:
+        """With the shipped weights, and what can be learnt from some labelled texts."""
+        learnt = learnt_features(grammar.fields, examples, locale) if examples else ()
+        return Scorer(Weights.shipped(), (Edges(), Rows(), Names(), *learnt))
+
+    def columns(self, observation: Observation) -> Iterator[Named]:
+        """All features of a saved choice."""
+        slot, candidates, evidence, _ = observation
+        return chain(model_features(slot, candidates, evidence), self._columns(slot, candidates))
+
+    def shares(self, observation: Observation) -> Column:
+        return softmax(self.weigh(observation.slot, observation.candidates, self.columns(observation)))
+
+    def feature_scores(self, slot: Slot, candidates: Sequence[Candidate]) -> Column:
+        """The part of the scores that does not depend on the model."""
+        return self.weigh(slot, candidates, self._columns(slot, candidates))
+
+    def weigh(self, slot: Slot, candidates: Sequence[Candidate], columns: Iterable[Named]) -> Column:
+        weights = self.weights.by_kind(contexts_of(slot))
+        if not (known := [(weights[name], column) for name, column in columns if name in weights]):
+            return np.zeros(len(candidates))
+        by_kind, values = (np.array(each, float) for each in zip(*known, strict=True))
+        scores: Column = (by_kind[:, kind_indices(candidates)] * values).sum(axis=0)
+        return scores
+
+    def start_scores(self, slot: Slot, firsts: Indices, log_probabilities: Column) -> Column:
+        """As much of the score of a mention as is known from its first word."""
+        weights = self.weights.by_kind(contexts_of(slot))
+        starts = (each for feature in self.features for each in feature.starts(slot, firsts))
+        columns = chain([(LOG_PROBABILITY, log_probabilities), (FIRST_WORD, log_probabilities)], starts)
+        terms = (weights[name][_SPAN] * np.asarray(column) for name, column in columns if name in weights)
+        return sum(terms, np.zeros(len(firsts)))
+
+    def longest(self, slot: Slot) -> int:
+        return max(feature.longest(slot) for feature in self.features)
+
+    def _columns(self, slot: Slot, candidates: Sequence[Candidate]) -> Iterator[Named]:
+        for feature in self.features:
+            yield from feature.values(slot, candidates)
+        if mentions := {index: each.span for index, each in enumerate(candidates) if each.span}:
+            firsts, lasts = np.array(list(map(layout_of(slot.source).words_of, mentions.values()))).T
+            at = np.array(list(mentions))
+            for feature in self.features:
+                for name, values in chain(feature.starts(slot, firsts), feature.spans(slot, firsts, lasts)):
+                    column = np.zeros(len(candidates))
+                    column[at] = values
+                    yield name, column
+
+
+def kind_indices(candidates: Sequence[Candidate]) -> Indices:
+    return np.array([KINDS.index(each.kind) for each in candidates])
+
+
+def softmax(scores: Column) -> Column:
+    odds = np.exp(scores - scores.max())
+    shares: Column = odds / odds.sum()
+    return shares

@@ -1,0 +1,219 @@
+"""One best-first search over a slot's candidates, which evaluates tokens where the choice depends on them.
+
+Each round scores all candidates by what is known. Those that wait behind the same unevaluated token form a
+group, and the best of each group with a fair share of the softmax is evaluated to its end.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from structgen.generation.choosing import candidates as suggest
+from structgen.generation.choosing.features.model import log, model_features
+from structgen.generation.choosing.lookahead import Estimate, Lookahead, Path
+from structgen.generation.choosing.position import Position
+from structgen.generation.choosing.scorer import Scorer, softmax
+from structgen.generation.choosing.siblings import Claims, Siblings
+from structgen.generation.choosing.slot import Candidate, Column, Evidence, Indices, Kind, Slot
+from structgen.generation.decode.answer import END, REST
+from structgen.generation.decode.needs import Steps
+from structgen.generation.grounding.mentions import mentions_of
+from structgen.generation.grounding.spans import spans_of
+
+_WORTH_READING = 0.12
+"""The share of the softmax from which a group is evaluated."""
+_WORTH_OPENING = 0.003
+"""The probability of a value from which its first word is looked at."""
+_RIVAL_TOKENS = 24
+"""The budget of a slot for candidates that neither the scores nor the model favour."""
+_MOST_ROUNDS = 16
+_MOST_MENTIONS = 32
+_NO_CLAIMS = Claims(*[math.nan] * 4)
+
+
+class Search:
+    def __init__(
+        self,
+        position: Position,
+        slot: Slot,
+        ahead: Lookahead,
+        scorer: Scorer,
+        blank: Mapping[bytes, float],
+        siblings: Siblings | None,
+    ) -> None:
+        self._position, self._slot, self._ahead, self._scorer = position, slot, ahead, scorer
+        self._blank, self._siblings = blank, siblings
+        self.candidates: list[Candidate] = []
+        self.meant: dict[bytes, float] = {}
+        """The probability of forbidden text that means a candidate, by that candidate's text."""
+        self._spans: suggest.SpanSuggester | None = None
+        self._estimates: dict[bytes, Estimate] = {}
+        self._feature_scores = np.zeros(0)
+
+    def suggest(self, locale: str | None) -> Steps[None]:
+        position, slot, ahead = self._position, self._slot, self._ahead
+        yield from self._read(b"")
+        ahead.take_lead_as_given()
+        found = suggest.listed(position)
+        if any(map(suggest.is_text, position.variants)):
+            if (quote := position.addition(position.begun or b'"')) is not None:
+                yield from self._open(quote)
+            self._spans = suggest.SpanSuggester(position, slot.source, self._rank, self._scorer.longest(slot))
+            found += self._spans.first()
+        if any(map(suggest.reading_kind, position.variants)):
+            yield from self._open(position.comma)
+            found += suggest.readings(position, slot.source, locale, self._rank)
+        self.replace([*found, suggest.rest(position)])
+
+    def replace(self, candidates: list[Candidate]) -> None:
+        self.candidates = candidates
+        self._feature_scores = self._scorer.feature_scores(self._slot, candidates)
+
+    def admit(self, text: bytes | None, locale: str | None) -> Steps[None]:
+        """Make a candidate of an allowed value that the model wants. None is one that is too long."""
+        *listed, rest = self.candidates
+        if text is None:
+            self.replace([*listed, rest._replace(kind="open")])
+        elif spans := mentions_of(self._slot.source, json.loads(text), locale)[:_MOST_MENTIONS]:
+            kind: Kind = "span" if any(map(suggest.is_text, self._position.variants)) else "reading"
+            self.replace([*listed, *(Candidate(kind, text, span) for span in spans), rest])
+            yield from self.run()
+
+    def run(self, *, is_exhaustive: bool = False) -> Steps[None]:
+        """An exhaustive search reads every option to its end."""
+        budget = _RIVAL_TOKENS
+        for _ in range(_MOST_ROUNDS):
+            if self._spans and (longer := self._spans.longer(self._is_copied)):
+                self.replace([*self.candidates[:-1], *longer, self.candidates[-1]])
+            paths: set[Path] = set()
+            for worth, index in self._worth_reading(self.shares(self.evidence())):
+                missing = set(self._missing(self.candidates[index])) - paths
+                if worth >= 1 or len(missing) <= budget:
+                    budget -= len(missing) * (worth < 1)
+                    paths |= missing
+            if is_exhaustive:
+                paths.update(p for each in self.candidates if not each.span for p in self._missing(each))
+            if not paths:
+                return
+            yield from self._ahead.answer.evaluate(paths)
+            self._estimates = {text: each for text, each in self._estimates.items() if not each.open}
+
+    def shares(self, evidence: Evidence) -> Column:
+        columns = model_features(self._slot, self.candidates, evidence)
+        return softmax(self._feature_scores + self._scorer.weigh(self._slot, self.candidates, columns))
+
+    def evidence(self) -> Evidence:
+        texts = {text: self._estimate(text) for each in self.candidates[:-1] for text in _texts(each)}
+        sharing = Counter(each.frontier for each in texts.values() if each.open)
+        is_open = self.candidates[-1].kind == "open"
+        own = {
+            text: each.known + (each.open and each.open / (sharing[each.frontier] + is_open))
+            for text, each in texts.items()
+        }
+        others = max(0.0, 1 - sum(own.values()) - sum(self.meant.values()))
+        rows = [self._row(each, sum(own[text] for text in _texts(each))) for each in self.candidates[:-1]]
+        rows.append((others, others, 0, self._blank.get(REST, math.nan), *_NO_CLAIMS))
+        return Evidence(*np.array(rows).T)
+
+    def _row(self, candidate: Candidate, probability: float) -> tuple[float, ...]:
+        first = probability = min(1.0, probability + self.meant.get(candidate.text, 0.0))
+        claims = _NO_CLAIMS
+        if candidate.kind == "span" and candidate.span:
+            spans = spans_of(self._slot.source)
+            word = suggest.first_words(spans).get(spans.index_at(candidate.span[0]), candidate.text)
+            first = max(probability, self._begins(word))
+            claims = self._siblings.claims(self._slot.pointer, word) if self._siblings else claims
+        estimate = self._estimate(candidate.text)
+        unread = len(estimate.unread) + 1 if estimate.open else 0
+        blank = self._blank.get(REST if candidate.span else candidate.text, math.nan)
+        return probability, first, unread, blank, *claims
+
+    def _worth_reading(self, shares: Column) -> list[tuple[float, int]]:
+        """For each group that deserves it, its worth and the candidate to read, the best first.
+
+        The best candidate's group is worth at least 1, and so is one that the model favours over all others.
+        """
+        groups: defaultdict[Path, list[int]] = defaultdict(list)
+        masses: dict[Path, float] = {}
+        for index, candidate in enumerate(self.candidates[:-1]):
+            if (estimate := self._likeliest(candidate)[1]).open:
+                groups[estimate.frontier].append(index)
+                masses[estimate.frontier] = estimate.open
+        best, found = int(shares.argmax()), []
+        for frontier, group in groups.items():
+            worth = max(shares[group].sum(), masses[frontier] / 2) + (best in group or masses[frontier] > 0.5)
+            if worth >= _WORTH_READING:
+                found.append((worth, self._to_read(group, shares)))
+        return sorted(found, reverse=True)
+
+    def _to_read(self, group: list[int], shares: Column) -> int:
+        """The longer a copy is, the likelier it goes on: so read half as much again as has been read."""
+        index = max(group, key=shares.__getitem__)
+        text = self.candidates[index].text
+        goal = 1.5 * (len(text) - len(self._estimate(text).unread))
+        longer = (at for at in group if self.candidates[at].text.startswith(text[:-1]))
+        within = [at for at in longer if len(self.candidates[at].text) <= goal]
+        return max([index, *within], key=lambda at: len(self.candidates[at].text))
+
+    def _missing(self, candidate: Candidate) -> list[Path]:
+        if candidate.text == REST:
+            return []
+        text, estimate = self._likeliest(candidate)
+        return self._ahead.missing(estimate, is_number=_is_number(text))
+
+    def _likeliest(self, candidate: Candidate) -> tuple[bytes, Estimate]:
+        """Of a candidate's texts, the one whose unread part matters most."""
+        if not candidate.synonyms:
+            return candidate.text, self._estimate(candidate.text)
+        found = [(text, self._estimate(text)) for text in _texts(candidate)]
+        enough = _WORTH_READING * sum(each.known for _, each in found)
+        return max(found, key=lambda each: each[1].open or enough)
+
+    def _estimate(self, text: bytes) -> Estimate:
+        if text not in self._estimates:
+            added = END if text == END else self._position.addition(text)
+            self._estimates[text] = (
+                self._ahead.estimate(added, is_number=_is_number(text))
+                if added is not None
+                else Estimate(0.0, 0.0, (), b"")
+            )
+        return self._estimates[text]
+
+    def _begins(self, text: bytes) -> float:
+        added = self._position.addition(text)
+        return 1.0 if added is None else self._ahead.estimate(added).bound
+
+    def _is_copied(self, text: bytes) -> bool:
+        estimate = self._ahead.estimate(self._position.addition(text) or b"")
+        return estimate.known > _WORTH_READING / 2
+
+    def _rank(self, firsts: Indices, texts: Sequence[bytes]) -> Column:
+        known = {text: self._begins(text) for text in set(texts)}
+        begins = np.array([known[text] for text in texts])
+        if self._siblings:
+            begins += [self._siblings.claims(self._slot.pointer, text).own for text in texts]
+        return self._scorer.start_scores(self._slot, firsts, log(begins))
+
+    def _read(self, text: bytes) -> Steps[None]:
+        while paths := self._ahead.missing(self._ahead.estimate(text)):
+            yield from self._ahead.answer.evaluate(paths)
+
+    def _open(self, opening: bytes) -> Steps[None]:
+        """Evaluate what all mentions begin with, to know the probability of each one's first token."""
+        yield from self._read(opening)
+        if self._ahead.estimate(opening).known > _WORTH_OPENING:
+            while paths := self._ahead.missing(self._ahead.estimate(opening + b"0"))[:1]:
+                yield from self._ahead.answer.evaluate(paths)
+
+
+def _texts(candidate: Candidate) -> tuple[bytes, ...]:
+    return candidate.text, *candidate.synonyms
+
+
+def _is_number(text: bytes) -> bool:
+    return text[-1:].isdigit()

@@ -1,0 +1,60 @@
+"""The weight of each feature. `benchmarks/weights.py` fits those that are shipped, and `tune` the user's.
+
+A feature has one weight for each context, and a candidate's weight is the sum over the contexts that it is
+in: `any`, its kind, `examples` or `no examples`, `row` inside an item of a list, and its field.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from importlib.resources import files
+
+import numpy as np
+from pydantic import FiniteFloat, TypeAdapter
+
+from structgen.generation.choosing.slot import KINDS, Column, Slot
+
+ANY = "any"
+
+
+class Weights:
+    def __init__(self, table: Mapping[str, Mapping[str, float]]) -> None:
+        """By feature and then by context. What is left out is 0."""
+        self.table = table
+        self.by_kind = lru_cache(maxsize=256)(self._by_kind)
+
+    def __reduce__(self) -> tuple[type[Weights], tuple[object]]:
+        return Weights, (self.table,)
+
+    @staticmethod
+    @cache
+    def shipped() -> Weights:
+        return Weights.from_json(files(__package__).joinpath("weights.json").read_text("utf-8"))
+
+    @classmethod
+    def from_json(cls, text: str) -> Weights:
+        """Raises a `ValueError` for anything but a table of numbers."""
+        return cls(TypeAdapter(dict[str, dict[str, FiniteFloat]]).validate_json(text))
+
+    def to_json(self) -> str:
+        lines = (f" {json.dumps(name)}: {json.dumps(row)}" for name, row in self.table.items())
+        return "{\n" + ",\n".join(lines) + "\n}\n"
+
+    def _by_kind(self, contexts: tuple[str, ...]) -> dict[str, Column]:
+        """For a slot's contexts: by feature, its weight for each of `KINDS`."""
+        return {
+            name: np.array([row.get(kind, 0.0) for kind in KINDS]) + sum(row.get(c, 0.0) for c in contexts)
+            for name, row in self.table.items()
+        }
+
+
+def contexts_of(slot: Slot) -> tuple[str, ...]:
+    """The last one is its field."""
+    return (
+        ANY,
+        "examples" if slot.has_examples else "no examples",
+        *["row"] * bool(slot.row),
+        f"field {slot.pattern}",
+    )

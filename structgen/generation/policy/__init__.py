@@ -1,1 +1,0 @@
-"""Which value to take where the grammar leaves a choice."""

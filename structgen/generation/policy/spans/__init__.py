@@ -1,1 +1,0 @@
-"""Which spans of the source to copy."""
