@@ -1,5 +1,6 @@
 """The commands that run a model."""
 
+import errno
 import json
 from pathlib import Path
 
@@ -272,3 +273,16 @@ def test_a_line_break_in_an_id_starts_no_line_of_the_log(run):
         log = run(*command, "person.json", "in.jsonl").err
         assert r"record a\nerror:\u2028full" in log
         assert not any(line.strip().startswith("error") for line in log.splitlines())
+
+
+@pytest.mark.usefixtures("loads")
+def test_a_full_disk_leaves_the_old_baseline_whole(run, monkeypatch):
+    def fail(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write_lines(Path("in.jsonl"), [{"input": "Bo is 1", "expected": {"age": 1}}])
+    Path("baseline.json").write_text("old")
+    monkeypatch.setattr("os.fsync", fail)
+    status, _, log = run("eval", "person.json", "in.jsonl", "--json", "baseline.json")
+    assert (status, Path("baseline.json").read_text(), list(Path().glob(".*"))) == (2, "old", [])
+    assert "No space left" in log

@@ -96,7 +96,7 @@ def read_labels(
             with suppress(StructgenError):
                 yield json_data(columns.label(row, ""), compiled, layout.limits)
 
-    check = compiled and partial(_checked, compiled, LeafReader(compiled.fields, all_labels, locale), context)
+    typed = None if table is None else LeafReader(table, all_labels, locale)
     items, problems = [], []
     for number, (row, record) in enumerate(zip(rows, _records(rows, source, inputs), strict=True), start=1):
         try:
@@ -105,7 +105,9 @@ def read_labels(
                     record.error.message += "; add its text, or delete the row if it is a total or a note"
                 raise record.error
             expected = json_data(columns.label(row, record.text), compiled, layout.limits)
-            expected, is_complete = (expected, True) if check is None else check(expected)
+            is_complete = True
+            if compiled is not None and typed is not None:
+                expected, is_complete = _checked(expected, compiled, typed, context)
             by_model = str(row["labelled_by"]).strip().casefold() == "model"
             items.append(Label(record, expected, row.line, is_complete, by_model))
         except StructgenError as error:
@@ -116,7 +118,7 @@ def read_labels(
     return Labels(tuple(items), tuple(problems), source.name)
 
 
-def _checked(grammar: CompiledGrammar, typed: LeafReader, context: Any, label: Any) -> tuple[Any, bool]:
+def _checked(label: Any, grammar: CompiledGrammar, typed: LeafReader, context: Any) -> tuple[Any, bool]:
     """With whether it is complete. It is taken as it stands if that is valid."""
     try:
         return label, check_label(label, grammar, context)
