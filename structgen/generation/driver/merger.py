@@ -6,7 +6,7 @@ Lists are joined, objects are merged key by key, and any other value is the most
 from __future__ import annotations
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,10 +16,7 @@ from typing import Any
 
 from structgen.documents.excerpts import Excerpt
 from structgen.generation.driver.partial import is_divisible
-from structgen.generation.grounding.mentions import item_pointers, leaves
-from structgen.generation.grounding.placement import place
-from structgen.generation.grounding.readings import readings
-from structgen.generation.grounding.spans import Span, spans_of
+from structgen.generation.grounding.spans import Span
 from structgen.generation.result import Field, Repair, Reply
 from structgen.schema.algebra import objects
 from structgen.schema.algebra.instances import Instances
@@ -38,13 +35,10 @@ class Node:
     field: Field
     is_cut: bool
     repair: Repair | None
-    guess: Span | None
-    """For a scalar with no span: where the source has its text, if anywhere."""
 
     @classmethod
     def of(cls, reply: Reply, chunk: Excerpt) -> Node:
-        def moved(span: Span | None) -> Span | None:
-            return span and chunk.in_source(span)
+        repairs = {each.pointer: each for each in reply.repairs}
 
         def node(data: Any, pointer: str) -> Node:
             if isinstance(data, dict):
@@ -52,19 +46,10 @@ class Node:
             elif isinstance(data, list):
                 data = [node(item, child_pointer(pointer, index)) for index, item in enumerate(data)]
             field = reply.fields.get(pointer, Field())
-            field = replace(field, span=moved(field.span))
-            return cls(
-                data,
-                chunk,
-                field,
-                pointer in reply.truncated,
-                repairs.get(pointer),
-                moved(guesses.get(pointer)),
-            )
+            field = replace(field, span=field.span and chunk.in_source(field.span))
+            return cls(data, chunk, field, pointer in reply.truncated, repairs.get(pointer))
 
-        whole = json.loads(reply.text)
-        guesses, repairs = _guesses(whole, chunk.text), {each.pointer: each for each in reply.repairs}
-        return node(whole, "")
+        return node(json.loads(reply.text), "")
 
     @cached_property
     def data(self) -> Any:
@@ -191,24 +176,6 @@ class Merger:
         return replace(min(lists, key=lambda each: each.confidence), value=kept, is_cut=is_cut)
 
 
-def _guesses(data: Any, text: str) -> dict[str, Span]:
-    def lower(text: str) -> str:
-        return text.replace("İ", "i").lower()  # The one letter whose lower case is longer.
-
-    spans, numbers = spans_of(lower(text)), defaultdict(list)
-    for reading in readings(text, "number", None):
-        for value in reading.values:
-            numbers[float(value)].append((reading.start, reading.end))
-    mentions = {
-        at: spans.mentions(lower(leaf)) if isinstance(leaf, str) else numbers.get(leaf, [])
-        for at, leaf in leaves(data)
-        if type(leaf) in (str, int, float)
-    }
-    return place(
-        spans.source, {at: found for at, found in mentions.items() if found}, set(item_pointers(data))
-    )
-
-
 def _twins(earlier: Sequence[Node], later: Sequence[Node]) -> dict[int, int]:
     """For each later item that is an earlier one seen again, the index of that. The best matches go first."""
     shared = [
@@ -223,9 +190,7 @@ def _twins(earlier: Sequence[Node], later: Sequence[Node]) -> dict[int, int]:
 
 
 def _is_within(item: Node, chunk: Excerpt) -> bool:
-    return any(
-        _overlap(node.field.span or node.guess, span) for node in item.facts.values() for span in chunk.spans
-    )
+    return any(_overlap(node.field.span, span) for node in item.facts.values() for span in chunk.spans)
 
 
 def _likeness(first: Node, second: Node) -> float:
@@ -237,7 +202,7 @@ def _likeness(first: Node, second: Node) -> float:
     own = {at for at in pointers if not any(step.isdecimal() for step in at.split("/"))}
     score = 0.0
     for one, other in ((first.facts[at], second.facts[at]) for at in own or pointers):
-        if _overlap(one.field.span or one.guess, other.field.span or other.guess):
+        if _overlap(one.field.span, other.field.span):
             score += 1
         elif one.text != other.text:
             score -= 1
@@ -251,7 +216,7 @@ def _is_cut_short(node: Node, others: Sequence[Node]) -> bool:
     return isinstance(node.value, str) and any(
         isinstance(other.value, str)
         and len(other.value) > len(node.value)
-        and _overlap(node.field.span or node.guess, other.field.span or other.guess)
+        and _overlap(node.field.span, other.field.span)
         for other in others
     )
 
