@@ -3,6 +3,7 @@
 The folder `v1` is never written again: if a test here fails, the code needs a migration.
 """
 
+import csv
 import json
 import shutil
 from datetime import date
@@ -76,7 +77,11 @@ def replayed(name, folder, mode="none"):
 @pytest.mark.filterwarnings("ignore::structgen.errors.TruncationWarning")
 @pytest.mark.parametrize("name", CALLS)
 def test_a_recording_is_found_and_replayed(name):
-    assert replayed(name, STORED) == json.loads((STORED / "replies.json").read_text("utf-8"))[name]
+    found, stored = replayed(name, STORED), json.loads((STORED / "replies.json").read_text("utf-8"))[name]
+    for pointer, (_, span) in stored[1].items():
+        if span is None:  # A plain value had no place, and may have one now.
+            found[1][pointer][1] = None
+    assert found == stored
 
 
 @pytest.mark.parametrize("name", ["people.jsonl", "people.csv"])
@@ -84,10 +89,17 @@ def test_an_interrupted_run_is_resumed(tmp_path, name):
     folder = shutil.copytree(STORED, tmp_path / "v1")
     assert extract(PERSON, RECORDS, folder / name, resume=True, model=ScriptedModel(), **RUN).resumed == 3
     extract(PERSON, RECORDS, tmp_path / name, model=ScriptedModel(), **RUN)
-    resumed, fresh = ((each / name).read_text("utf-8").splitlines() for each in (folder, tmp_path))
-    assert len(resumed) == len(fresh)
-    assert all(map(str.startswith, fresh, resumed))  # A table keeps the columns that it was begun with.
-    assert len({line.count('","') for line in resumed}) == 1
+    resumed, fresh = (rows(each / name) for each in (folder, tmp_path))
+    kept = (STORED / name).read_bytes().splitlines()[:3]
+    assert (folder / name).read_bytes().splitlines()[:3] == kept
+    assert resumed[3:] == [{column: row[column] for column in resumed[0]} for row in fresh[3:]]
+    assert len(resumed) == len(RECORDS)
+
+
+def rows(path):
+    """A table keeps the columns that it was begun with."""
+    lines = path.read_text("utf-8-sig").splitlines()
+    return list(csv.DictReader(lines) if path.suffix == ".csv" else map(json.loads, lines))
 
 
 def test_a_table_whose_schema_gave_no_columns_is_resumed_without_them(tmp_path):

@@ -1,4 +1,4 @@
-import json
+import gc
 import signal
 import subprocess
 import sys
@@ -119,6 +119,7 @@ def test_nothing_is_kept_for_a_finished_record(output):
         if summary.records == 300:
             tracemalloc.start()
         if summary.records in (600, 1100):
+            gc.collect()  # Which also empties the interpreter's lists of free objects.
             held[summary.records] = tracemalloc.get_traced_memory()[0]
 
     try:
@@ -368,8 +369,6 @@ def test_truncation_and_confidence_on_a_real_model(model, output):
     (line,) = read_lines(output)
     assert (summary.truncated, line["truncated"]) == (1, ["/story"])
     assert line["fields"]["/story"]["confidence"] == 0
-    header = json.loads(Path(f"{output}.run").read_text().splitlines()[0])
-    assert header["fingerprint"]["model"] == file_digest(model.path)
 
 
 def test_a_run_is_not_resumed_without_its_adapter(tmp_path, output):

@@ -67,7 +67,7 @@ def test_the_format_and_its_names(bench):
     assert json.loads(path.read_text("utf-8")) == {
         "format": "structgen-recording",
         "version": 2,
-        "reply": {"value": 7, "fields": {"": {"confidence": 1.0}}},
+        "reply": {"value": 7, "fields": {"": {"confidence": 1.0, "span": [7, 8]}}},
         "call": {
             "model": MODEL,
             "prompt": ["Zoë is 7.", "How old?"],
