@@ -12,7 +12,9 @@ import time
 from pathlib import Path
 
 from structgen.pipeline import evaluate, tune
-from structgen.tuning.reliability import Rated, calibration_error
+from structgen.tuning.calibration import Leaf, calibration_error
+from structgen.tuning.folder import Contents
+from structgen.tuning.thresholds import needs_review
 
 
 def read(path, count):
@@ -27,13 +29,15 @@ def timed(work):
 def measure(args, count, folder):
     schema = Path(f"{args.set}.schema.json")
     labels, tests = read(f"{args.set}.train.jsonl", count), read(f"{args.set}.jsonl", args.limit)
-    shared = {"max_tokens": 200, "load_options": {"n_threads": args.threads}}
-    report, wall, cpu = timed(
-        lambda: tune(schema, labels, folder, method=args.method, model=args.model, overwrite=True, **shared)
-    )
+    shared = {"max_tokens": 700, "load_options": {"n_threads": args.threads}}
+    options = {"method": args.method, "model": args.model, "precision": args.precision, "overwrite": True}
+    report, wall, cpu = timed(lambda: tune(schema, labels, folder, **options, **shared))
     score, _, test_cpu = timed(lambda: evaluate(schema, tests, model=folder, **shared))
     leaves = [leaf for record in score.records for leaf in record.comparisons if leaf.confidence is not None]
-    error = calibration_error([Rated(leaf.field, leaf.confidence, leaf.correct) for leaf in leaves])
+    error = calibration_error([Leaf(0, leaf.field, leaf.confidence, leaf.correct) for leaf in leaves])
+    thresholds = Contents.read(Path(folder)).manifest.review.thresholds
+    values = [leaf for leaf in leaves if leaf.extracted is not None]
+    passed = [leaf.correct for leaf in values if not needs_review(thresholds, leaf.field, leaf.confidence)]
     return {
         "labels": len(labels),
         "held-out F1": [round(report.before.f1, 3), round(report.after.f1, 3)],
@@ -45,6 +49,8 @@ def measure(args, count, folder):
         "F1": round(score.f1, 3),
         "interval": [round(end, 3) for end in score.interval],
         "calibration error": round(error, 3),
+        "values not flagged": round(len(passed) / max(len(values), 1), 3),
+        "of those right": round(sum(passed) / len(passed), 3) if passed else None,
         "CPU seconds a record": round(test_cpu / len(tests), 2),
     }
 
@@ -55,6 +61,7 @@ def main():
     parser.add_argument("--method", choices=["examples", "lora"], default="examples")
     parser.add_argument("--labels", type=int, nargs="+", default=[None], help="by default all")
     parser.add_argument("--limit", type=int, help="take the first N test records")
+    parser.add_argument("--precision", type=float, default=0.9)
     parser.add_argument("--model")
     parser.add_argument("--threads", type=int)
     parser.add_argument("--keep", metavar="FOLDER", help="write the tuned folder there")

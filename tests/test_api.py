@@ -31,18 +31,18 @@ ELSEWHERE = [
     "pipeline.ray:extract_dataset",
     "pipeline.scoring:Counts",
     "pipeline.scoring:RecordScore",
-    "tuning.reliability:Threshold",
+    "tuning.thresholds:Threshold",
     "tuning.report:Stage",
     "tuning.report:TuningReport",
 ]
 """What the exported calls return, and what needs an extra."""
 
 INTERNAL = {
-    "check_target",
+    *("check_target", "scoring", "walk"),
     *("Problem.under", "Comparer.key", "Comparer.near"),
     "LanguageModel.digest",
     "FakeModel.digest",
-    "TuningReport.rows",
+    *("TuningReport.of", "TuningReport.rows"),
     *("AsyncStream()", "Cache()", "Grammar()", "SamplerState()", "Stream()"),
     *("check_open", "check_sequence", "check_token", "check_weights", "pointer", "vocab_pointer"),
     *("Batch.entries", "Context.evaluate", "ContextParams.quantises_values", "Counts.of", "Grammar.program"),

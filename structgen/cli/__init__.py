@@ -29,6 +29,7 @@ COMMANDS = {
     "eval": "evaluating",
     "serve": "serving",
     "tune": "tuning",
+    "refit": "tuning",
     "info": "describing",
 }
 

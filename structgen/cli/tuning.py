@@ -1,4 +1,4 @@
-"""`structgen tune`: labelled records to a tuned folder and a report."""
+"""`structgen tune` and `structgen refit`: labelled records to a tuned folder and a report."""
 
 import sys
 import time
@@ -16,13 +16,18 @@ from typer import Argument, Option
 from structgen.cli.display import status_display
 from structgen.cli.evaluating import CompareFlag, InputsFlag, comparers
 from structgen.cli.flags import spread
-from structgen.cli.options import ModelFlags, RecordFlags
+from structgen.cli.options import LocaleFieldFlag, ModelFlags, RecordFlags
 from structgen.cli.targets import SchemaFlags, TargetArgument, WhitespaceFlag
 from structgen.cli.terminal import counted, printable, tell
 from structgen.errors import OptionError
-from structgen.pipeline import tune
+from structgen.pipeline import refit, tune
 from structgen.tuning.encoder import DEFAULT_ENCODER
-from structgen.tuning.report import REPORT, Progress, Stage, TuningReport
+from structgen.tuning.folder import REPORT
+from structgen.tuning.report import Progress, Stage, TuningReport
+from structgen.tuning.thresholds import DEFAULT_PRECISION
+
+_PRECISION_HELP = "The share of the values that need no review which must be right."
+MaxTokensFlag = Annotated[int | None, Option(metavar="N", help="An answer's budget, by default 1024.")]
 
 
 @spread
@@ -42,25 +47,28 @@ def tune_command(
         Option(help="Retrieve examples for each text, or train an adapter, which needs the extra `tune`."),
     ] = "examples",
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a tuned folder.")] = False,
-    seed: Annotated[int, Option(metavar="N", help="Picks the held-out part and the order of training.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="Picks the folds and the order of training.")] = 0,
     epochs: Annotated[
         int | None, Option(metavar="N", help="Passes over the labels, for lora. By default 2 to 8.")
     ] = None,
+    precision: Annotated[float, Option(metavar="SHARE", help=_PRECISION_HELP)] = DEFAULT_PRECISION,
     encoder: Annotated[
         str, Option(metavar="MODEL", help="The sentence encoder that compares texts, or none.")
     ] = DEFAULT_ENCODER,
     compare: CompareFlag = None,
     inputs: InputsFlag = None,
     layout: RecordFlags,
+    locale_field: LocaleFieldFlag = None,
     quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress.")] = False,
     model: ModelFlags,
     system: Annotated[
         str | None, Option(metavar="TEXT", help="Instructions for the model, which the folder keeps.")
     ] = None,
     locale: Annotated[str | None, Option(metavar="NAME", help="How texts write dates and numbers.")] = None,
-    max_tokens: Annotated[
-        int | None, Option(metavar="N", help="An answer's budget, by default 1024.")
-    ] = None,
+    max_tokens: MaxTokensFlag = None,
+    passages: Annotated[
+        bool, Option("--passages", help="Learn which passages of a long text to read, and read only those.")
+    ] = False,
     whitespace: WhitespaceFlag = "spaced",
     schema: SchemaFlags,
 ) -> None:
@@ -72,6 +80,7 @@ def tune_command(
     if reading.pop("image_field") is not None:
         raise OptionError("tuning learns from texts alone; leave --image-field out")
     options: dict[str, Any] = {"system": system, "locale": locale, "max_tokens": max_tokens}
+    options["split"] = "passages" if passages else None
     with _stage_display(quiet=quiet) as progress:
         report = tune(
             schema.recipe(target, whitespace),
@@ -80,6 +89,8 @@ def tune_command(
             method=method,
             seed=seed,
             epochs=epochs,
+            precision=precision,
+            locale_field=locale_field,
             encoder=None if encoder.casefold() == "none" else encoder,
             overwrite=overwrite,
             compare=comparers(compare or []),
@@ -93,6 +104,34 @@ def tune_command(
         )
     for problem in report.problems:
         tell(f"left out: {problem}")
+    _print(report)
+
+
+@spread
+def refit_command(
+    *,
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="A tuned folder.")],
+    precision: Annotated[
+        float | None, Option(metavar="SHARE", help=f"{_PRECISION_HELP} By default the folder's.")
+    ] = None,
+    compare: CompareFlag = None,
+    max_tokens: MaxTokensFlag = None,
+    quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress.")] = False,
+    model: ModelFlags,
+) -> None:
+    """Fit a tuned folder's weights and thresholds again from its own labels. Its adapter stays as it is.
+
+    --model says where the folder's base model is, if it has moved.
+    """
+    with _stage_display(quiet=quiet) as progress:
+        report = refit(
+            folder,
+            precision=precision,
+            compare=comparers(compare or []),
+            max_tokens=max_tokens,
+            load_options={**model.load_options(), **({"base": model.model} if model.model else {})},
+            progress=progress,
+        )
     _print(report)
 
 
@@ -126,10 +165,13 @@ def _print(report: TuningReport) -> None:
     lines = [""]
     for name, score in (("before", report.before), ("after", report.after)):
         low, high = score.interval
-        lines.append(f"F1 {name:6} {score.f1:.3f} (95% interval {low:.3f} to {high:.3f})")
-    lines += [f"calibration error {report.calibration_error:.3f}", "", report.verdict, *report.notes]
+        records = counted(len(score.records), "record")
+        lines.append(f"F1 {name:6} {score.f1:.3f} (95% interval {low:.3f} to {high:.3f}, {records})")
+    lines += [f"calibration error {report.calibration_error:.3f}", "", report.verdict, report.workload]
+    lines += report.notes
+    unchecked = f" ({report.model_labels:,} of them a model's)" if report.model_labels else ""
     lines.append(
-        f"{counted(report.labels, 'label')} used, {len(report.problems):,} left out. "
+        f"{counted(report.labels, 'label')} used{unchecked}, {len(report.problems):,} left out. "
         f"The full report is {report.folder / REPORT}."
     )
     print(printable("\n".join(lines)))

@@ -72,8 +72,13 @@ def load_directly(name: str | None, parameters: Mapping[str, Any]) -> LanguageMo
     if is_tuned(name):
         from structgen.tuning.model import TunedModel
 
-        return TunedModel.open(name, parameters, lambda base, rest: _load_base(base, _keyed(base, rest)))
+        return TunedModel.open(name, parameters, load_named_base)
     return _load_base(name, parameters)
+
+
+def load_named_base(name: str, parameters: Mapping[str, Any]) -> LanguageModel:
+    """The model that a tuned folder names. The user did not name it, so it gets no key meant for another."""
+    return _load_base(name, _keyed(name, parameters))
 
 
 def _load_base(name: str, parameters: Mapping[str, Any]) -> LanguageModel:
@@ -130,7 +135,11 @@ def resolve_model(model: Any, loader: Callable[[Any], LanguageModel] = load) -> 
     model = named(model) if _interceptors or model is not None else default_name()
     with _lock:
         name = os.fspath(model) if isinstance(model, str | os.PathLike) else id(model)
-        key = name, _interceptors[-1] if _interceptors else None, loader if is_url(model) else None
+        key = (
+            name,
+            _interceptors[-1] if _interceptors else None,
+            loader if is_url(model) else _tuning_stamp(name),
+        )
         if key not in _kept or _kept[key][0].closed:
             _kept[key] = loader(model), model
         _kept.move_to_end(key)
@@ -138,6 +147,14 @@ def resolve_model(model: Any, loader: Callable[[Any], LanguageModel] = load) -> 
             _kept.popitem(last=False)  # It is freed once no call uses it.
             gc.collect()  # Its parts refer to each other, and the collector cannot see how large they are.
         return _kept[key][0]
+
+
+def _tuning_stamp(name: str | int) -> object:
+    """Changes whenever a folder is tuned again, which replaces its manifest."""
+    if isinstance(name, int) or not is_tuned(name):
+        return None
+    status = (Path(name).expanduser() / MANIFEST).stat()
+    return status.st_ino, status.st_mtime_ns
 
 
 @contextmanager

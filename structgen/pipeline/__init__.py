@@ -10,16 +10,17 @@ from structgen.pipeline.metrics.comparers import Comparer
 from structgen.pipeline.outcomes import Summary
 from structgen.pipeline.scoring import Score, score
 
-__all__ = ["Comparer", "Score", "Summary", "evaluate", "extract", "score", "tune"]
+__all__ = ["Comparer", "Score", "Summary", "evaluate", "extract", "refit", "score", "tune"]
 
 if TYPE_CHECKING:
     from structgen.pipeline.evaluation import evaluate
     from structgen.pipeline.extraction import extract
-    from structgen.tuning.entry import tune
+    from structgen.tuning.entry import refit, tune
 else:
 
     def __getattr__(name: str) -> object:
-        modules = {"evaluate": ".evaluation", "extract": ".extraction", "tune": "structgen.tuning.entry"}
+        modules = {"evaluate": ".evaluation", "extract": ".extraction"}
+        modules |= dict.fromkeys(["refit", "tune"], "structgen.tuning.entry")
         if name in modules:
             return getattr(import_module(modules[name], __name__), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

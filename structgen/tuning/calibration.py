@@ -1,66 +1,82 @@
-"""From a leaf's raw confidence to the probability that it is right, and from that to "review it"."""
+"""From a value's confidence to the probability that it is right.
+
+The weights are fitted with the right answer as the prefix, so their softmax knows nothing of errors that
+follow from an earlier one. This correction is fitted on whole generated answers.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from structgen.compiler import FieldTable
-from structgen.generation.grounding.mentions import leaves
-from structgen.tuning.examples import pattern_of
-from structgen.tuning.priors import Beliefs, logit
 
 EMPTY = "empty"
-"""The group of all nulls, empty lists and empty objects. Other leaves are grouped by their field."""
-PRECISION = 0.95
+"""The group of all nulls, empty lists and empty objects. Other values are grouped by their field."""
+
+_SLOPE_REGULARISATION, _OFFSET_REGULARISATION = 10.0, 1.0
+_BINS = 10
 
 
-class Evidence(NamedTuple):
-    """What is known of one leaf. Both figures are log odds, and 0 where there is none."""
+class Leaf(NamedTuple):
+    """A value of a held-out record's answer."""
 
+    record: int
     group: str
-    confidence: float
-    prior: float
+    confidence: float | None
+    is_right: bool
 
 
-def group_of(pattern: str, value: Any) -> str:
-    return EMPTY if value in (None, [], {}) else pattern
-
-
-def evidence(
-    table: FieldTable, data: Any, confidences: Mapping[str, float | None], beliefs: Beliefs
-) -> Iterator[tuple[str, Evidence]]:
-    """For each leaf of JSON data, by its pointer."""
-    for pointer, value in leaves(data):
-        pattern = pattern_of(table, pointer)
-        figures = confidences.get(pointer), beliefs.probability(pattern, value)
-        odds = (0.0 if figure is None else logit(figure) for figure in figures)
-        yield pointer, Evidence(group_of(pattern, value), *odds)
+def group_of(table: FieldTable, pointer: str, value: Any) -> str:
+    return EMPTY if value in (None, [], {}) else next((each.pointer for each in table.at(pointer)), pointer)
 
 
 @dataclass(frozen=True, slots=True)
 class Calibration:
-    """A logistic regression (Platt scaling) with an offset for each group."""
+    """Platt scaling with an offset for each group. The defaults change nothing."""
 
-    confidence: float
-    prior: float
+    slope: float = 1.0
     intercept: float = 0.0
     offsets: dict[str, float] = field(default_factory=dict)
 
-    def probability(self, leaf: Evidence) -> float:
-        score = self.confidence * leaf.confidence + self.prior * leaf.prior
-        return (1 + math.tanh((score + self.intercept + self.offsets.get(leaf.group, 0.0)) / 2)) / 2
+    def probability(self, group: str, confidence: float | None) -> float:
+        """Where the model gives no confidence, this is how often the group's values were right."""
+        score = self.slope * _logit(confidence) + self.intercept + self.offsets.get(group, 0.0)
+        return (1 + math.tanh(score / 2)) / 2
+
+    @classmethod
+    def fit(cls, leaves: Sequence[Leaf]) -> Self:
+        """A logistic regression with an L2 pull towards the defaults."""
+        from scipy.optimize import minimize
+
+        groups = sorted({leaf.group for leaf in leaves})
+        start = np.array([1.0, 0.0, *[0.0] * len(groups)])
+        pull = np.where(start, _SLOPE_REGULARISATION, _OFFSET_REGULARISATION)
+        rows = [[_logit(leaf.confidence), 1, *(leaf.group == each for each in groups)] for leaf in leaves]
+        inputs, truth = np.array(rows, float).reshape(-1, len(start)), [leaf.is_right for leaf in leaves]
+
+        def loss(weights: Any) -> tuple[float, Any]:
+            scores, change = inputs @ weights, weights - start
+            value = (np.logaddexp(0, scores) - scores * truth).sum() + pull @ change**2 / 2
+            return value, inputs.T @ ((1 + np.tanh(scores / 2)) / 2 - truth) + pull * change
+
+        slope, intercept, *offsets = minimize(loss, start, jac=True, method="L-BFGS-B").x.round(4).tolist()
+        return cls(slope, intercept, dict(zip(groups, offsets, strict=True)))
 
 
-def doubtful(
-    table: FieldTable, data: Any, confidences: Mapping[str, float], thresholds: Mapping[str, float | None]
-) -> tuple[str, ...]:
-    """The pointers of the leaves below their group's threshold. One of None is never reached."""
-    found = []
-    for pointer, value in leaves(data):
-        threshold = thresholds.get(group_of(pattern_of(table, pointer), value), PRECISION)
-        if threshold is None or confidences.get(pointer, 0.0) < threshold:
-            found.append(pointer)
-    return tuple(found)
+def calibration_error(leaves: Sequence[Leaf]) -> float:
+    """The mean distance between confidence and accuracy, over ten bins of equal width (ECE)."""
+    gaps = [0.0] * _BINS
+    for leaf in leaves:
+        confidence = leaf.confidence or 0.0
+        gaps[min(int(confidence * _BINS), _BINS - 1)] += confidence - leaf.is_right
+    return sum(map(abs, gaps)) / max(len(leaves), 1)
+
+
+def _logit(probability: float | None) -> float:
+    probability = 0.5 if probability is None else min(max(probability, 1e-4), 1 - 1e-4)
+    return math.log(probability / (1 - probability))

@@ -1,4 +1,4 @@
-"""Labelled records, and the fields of a target that priors can be learnt for."""
+"""Labelled records as a folder keeps them, and the fields that their values belong to."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 from structgen.compiler import Field, FieldTable
 from structgen.schema.shapes import child_pointer
@@ -19,33 +19,19 @@ class Example:
     input: str
     expected: Any
     """JSON data that is valid for the target, with its keys in declared order."""
+    labelled_by: Literal["model"] | None = None
+    """None if a person has checked it."""
+    locale: str | None = None
+    """Where the record has one of its own."""
 
 
 def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def all_fields(table: FieldTable) -> dict[str, Field]:
-    """By pattern, such as `/lines/*/unit`. Of the branches of a union that share one, the first."""
-    fields: dict[str, Field] = {}
-    for field in islice(table.walk(), _MOST_FIELDS):
-        fields.setdefault(field.pointer, field)
-    return fields
-
-
-def is_choice(field: Field) -> bool:
-    """An enum or a boolean, with or without null."""
-    has_choice = len(field.options) + field.nullable > 1
-    return has_choice and all(variant.options for variant in field.variants if variant.kind != "null")
-
-
-def is_repeated(pattern: str) -> bool:
-    """Whether a record can have several values there."""
-    return "*" in pattern.split("/")
-
-
-def pattern_of(table: FieldTable, pointer: str) -> str:
-    return next((field.pointer for field in table.at(pointer)), pointer)
+def all_fields(table: FieldTable) -> Iterator[Field]:
+    """A recursive schema has no end of them, so only the first thousand."""
+    return islice(table.walk(), _MOST_FIELDS)
 
 
 def values_at(data: Any, pattern: str) -> list[Any]:

@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
-import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 
+from pydantic import NonNegativeInt
+
 from structgen.compiler import CompiledGrammar, Field
+from structgen.documents.ranker import Ranker
 from structgen.generation.model import LanguageModel
 from structgen.grammar import Grammar
+from structgen.llama.files.digest import weights_digest
 from structgen.tuning.calibration import Calibration
 from structgen.tuning.examples import all_fields, as_json
-from structgen.tuning.priors import Vote
 
 FORMAT = "structgen-tuned"
-VERSION = 1
+VERSION = 2
 
 Method: TypeAlias = Literal["examples", "lora"]
 
-_BLOCK = 1 << 16
 
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Base:
     name: str
     """As `load` takes it from any folder, and without a URL's password."""
@@ -37,43 +36,27 @@ class Base:
         if model.path is None:
             return cls(re.sub("://[^/]*@", "://", model.name, count=1), None)
         is_path = Path(model.name).exists() or Path(model.name.rpartition(":")[0] or model.name).is_dir()
-        return cls(str(Path(model.name).absolute()) if is_path else model.name, _weights_digest(model.path))
+        return cls(str(Path(model.name).absolute()) if is_path else model.name, cls.digest(model.path))
 
+    @staticmethod
+    def digest(path: Path) -> str:
+        return weights_digest(path)
 
-def _weights_digest(path: Path) -> str:
-    """Of blocks at 1, 2, 4, 8… blocks before the end, so that a new name or chat template changes nothing."""
-    size, hashed, distance = path.stat().st_size, hashlib.sha256(), _BLOCK
-    with path.open("rb") as file:
-        while distance == _BLOCK or distance < size // 2:
-            file.seek(max(0, size - distance))
-            hashed.update(file.read(_BLOCK))
-            distance *= 2
-    return hashed.hexdigest()[:16]
+    def matches(self, model: LanguageModel) -> bool:
+        """A server may have moved, but the model that it names after the `#` must be the same."""
+        if model.path is None:
+            return self.weights is None and model.name.partition("#")[2] == self.name.partition("#")[2]
+        return self.digest(model.path) == self.weights
 
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    """The defaults are the base model as it is."""
-
-    adapter: bool = False
-    fixed: int = 0
+    adapter: str | None = None
+    """The SHA-256 of the adapter's file, if there is one."""
+    fixed: NonNegativeInt = 0
     """So many of the first examples are in every prompt, and so stay in the KV cache."""
-    retrieved: int = 0
+    retrieved: NonNegativeInt = 0
     """So many of the others follow them: those nearest to the text."""
-    strength: float = 0.0
-    """A value's score is multiplied by its prior to this power."""
-
-    def __post_init__(self) -> None:
-        if not all(0 <= number < math.inf for number in (self.fixed, self.retrieved, self.strength)):
-            raise ValueError("a setting is negative or infinite")
-
-    def __str__(self) -> str:
-        parts = {
-            "the adapter": self.adapter,
-            f"examples ({self.fixed} fixed, {self.retrieved} retrieved)": self.fixed or self.retrieved,
-            f"priors of strength {self.strength:g}": self.strength,
-        }
-        return ", ".join(text for text, is_used in parts.items() if is_used) or "the base model as it is"
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +69,9 @@ class Schema:
 
     @classmethod
     def of(cls, grammar: CompiledGrammar) -> Self:
-        fields = {pattern: _outline(field) for pattern, field in all_fields(grammar.fields).items()}
+        fields: dict[str, str] = {}
+        for field in all_fields(grammar.fields):  # Of the branches of a union that share a key, the first.
+            fields.setdefault(field.pointer, _outline(field))
         schema = json.loads(as_json(grammar.target.json_schema))
         return cls(schema, fields, grammar.whitespace, grammar.key_order)
 
@@ -116,6 +101,14 @@ def _outline(field: Field) -> str:
     return " or ".join([*sorted(kinds), *sorted(options)])
 
 
+@dataclass(frozen=True, slots=True)
+class Review:
+    precision: float
+    calibration: Calibration
+    thresholds: dict[str, float | None]
+    """By field, and for the empty and the pooled values: the confidence from which none needs review."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Manifest:
     format: str = FORMAT
@@ -125,10 +118,10 @@ class Manifest:
     base: Base
     settings: Settings
     system: str | None = None
+    locale: str | None = None
     encoder: str | None = None
-    votes: dict[str, Vote]
-    calibration: Calibration | None = None
-    """None only while tuning, which needs the raw confidences."""
-    thresholds: dict[str, float | None]
-    """By the groups of `calibration`: the confidence from which a value needs no review."""
+    review: Review | None = None
+    """None while tuning, and where it was fitted for another way of choosing values."""
     schema: Schema
+    ranker: Ranker | None = None
+    """If there is one, only the passages that it selects are read, of a text and of each example."""

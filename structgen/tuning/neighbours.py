@@ -1,20 +1,18 @@
-"""The labelled texts that are nearest to a new one, and how much each has to say about its label.
-
-Similarity is a blend of BM25, scaled like a cosine, and the cosine of sentence embeddings.
-"""
+"""The texts that are nearest to a new one, by BM25 and by the cosine of sentence embeddings."""
 
 from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import Protocol, TypeAlias
 
 import bm25s
 import numpy as np
 from numpy.typing import NDArray
 
-from structgen.generation.grounding.spans import words
+from structgen.generation.grounding.spans import spans_of
+from structgen.tuning.encoder import Encoder
 
 Vector: TypeAlias = NDArray[np.float32]
 Indices: TypeAlias = NDArray[np.intp]
@@ -26,20 +24,20 @@ _GRAM = 4
 logging.getLogger("bm25s").setLevel(logging.NOTSET)  # It sets DEBUG, which would reach our users' logs.
 
 
-class Similarity(NamedTuple):
-    """Of one text to each text of an index."""
+class Index(Protocol):
+    """Texts with a similarity that is about 1 for equal ones."""
 
-    lexical: Vector
-    semantic: Vector
+    def similarity(self, text: str) -> Vector:
+        """To each of its texts."""
 
-    def blended(self, semantic_share: float) -> Vector:
-        return (1 - semantic_share) * self.lexical + semantic_share * self.semantic
+    def mutual(self, indices: Indices) -> Vector:
+        """Of each of some of its texts to each of them."""
 
 
-class Index:
-    def __init__(self, texts: Sequence[str], embeddings: Vector) -> None:
-        """`embeddings` has a row for each text, and no columns where there is no encoder."""
-        self._embeddings = embeddings
+class LexicalIndex:
+    """BM25, scaled like a cosine."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
         self._terms = [_terms(text) for text in texts]
         self._bm25 = bm25s.BM25()
         self._bm25.index(self._terms, show_progress=False)
@@ -47,42 +45,50 @@ class Index:
         own = np.bincount(scores["indices"], scores["data"], len(texts))  # Of each text for itself.
         self._norms = np.sqrt(own).astype(np.float32)
         self._term_score = float(own.sum()) / sum(map(len, self._terms))
-        self._row = lru_cache(maxsize=1024)(self._lexical_row)
+        self._row = lru_cache(maxsize=1024)(
+            lambda index: self._scores(self._terms[index]) / self._norms[index]
+        )
 
-    def similarity(self, text: str, embedding: Vector) -> Similarity:
-        terms = _terms(text)
-        lexical = self._bm25.get_scores(terms) / self._norms / (len(terms) * self._term_score) ** 0.5
-        return Similarity(lexical, self._embeddings @ embedding)
+    def similarity(self, text: str) -> Vector:
+        return self._scores(terms := _terms(text)) / np.float32(len(terms) * self._term_score) ** 0.5
 
-    def row(self, index: int) -> Similarity:
-        """Of one of its own texts."""
-        return Similarity(self._row(index), self._embeddings @ self._embeddings[index])
+    def mutual(self, indices: Indices) -> Vector:
+        return np.stack([self._row(index)[indices] for index in indices]).T
 
-    def votes(self, similarity: Similarity, semantic_share: float, among: Indices) -> tuple[Indices, Vector]:
-        """The nearest texts, and weights for their labels that add up to about 1.
-
-        The weights are those of kernel ridge regression, `(K + ridge)⁻¹ k`. Unlike a plain vote, ten
-        neighbours that say the same thing in the same words do not outweigh one that fits better.
-        """
-        scores = similarity.blended(semantic_share)
-        voters = nearest(scores, among, _VOTERS)
-        vectors = self._embeddings[voters]
-        mutual = Similarity(np.stack([self._row(voter)[voters] for voter in voters]), vectors @ vectors.T)
-        # The added 1 is an intercept: a text that is like no other gets each label's frequency.
-        kernel = mutual.blended(semantic_share).T + 1 + _RIDGE * np.eye(len(voters))
-        return voters, np.linalg.solve(kernel, scores[voters] + 1).astype(np.float32)
-
-    def _lexical_row(self, index: int) -> Vector:
-        row: Vector = self._bm25.get_scores(self._terms[index]) / self._norms / self._norms[index]
-        return row
+    def _scores(self, terms: list[str]) -> Vector:
+        scores: Vector = self._bm25.get_scores(terms) / self._norms
+        return scores
 
 
-def nearest(scores: Vector, among: Indices, count: int) -> Indices:
-    return among[np.argsort(-scores[among], kind="stable")[:count]]
+class SemanticIndex:
+    def __init__(self, texts: Sequence[str], encoder: Encoder, known: Vector) -> None:
+        """`known` has the embeddings of the first texts."""
+        self._encoder = encoder
+        self._embeddings = np.stack([*known, *map(encoder.embed, texts[len(known) :])])
+
+    def similarity(self, text: str) -> Vector:
+        return self._embeddings @ self._encoder.embed(text)
+
+    def mutual(self, indices: Indices) -> Vector:
+        return self._embeddings[indices] @ self._embeddings[indices].T
+
+
+def voters(index: Index, text: str, among: Indices) -> tuple[Indices, Vector]:
+    """The nearest texts, and weights for their labels that add up to about 1.
+
+    The weights are those of kernel ridge regression, `(K + ridge)⁻¹ k`. Unlike in a plain vote, ten
+    neighbours that say the same thing in the same words do not outweigh one that fits better.
+    """
+    scores = index.similarity(text)
+    nearest = among[np.argsort(-scores[among], kind="stable")[:_VOTERS]]
+    # The added 1 is an intercept: a text that is like no other gets each label's frequency.
+    kernel = index.mutual(nearest) + 1 + _RIDGE * np.eye(len(nearest))
+    return nearest, np.linalg.solve(kernel, scores[nearest] + 1).astype(np.float32)
 
 
 def _terms(text: str) -> list[str]:
     """Words, and runs of a few characters, which match across inflections and misspellings. Never none."""
+    words = (f"\n{word.casefold()}" for word in spans_of(text).texts)
     text = f" {' '.join(text.casefold().split())} "
     grams = (text[start : start + _GRAM] for start in range(max(1, len(text) - _GRAM + 1)))
-    return list(dict.fromkeys([*(f"\n{text[start:end]}" for start, end in words(text)), *grams]))
+    return list(dict.fromkeys([*words, *grams]))

@@ -1,19 +1,40 @@
-"""Fits the ranker of passages to labels. It needs no model."""
+"""The ranker of passages in a tuned folder: its fit to the labels, which needs no model, and its uses."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date
+from functools import lru_cache
 from typing import Any
 
 from structgen.compiler import FieldTable
 from structgen.documents.document import Span
 from structgen.documents.ranker import Evidence, Ranker
+from structgen.generation.choosing.features import Feature, Named
+from structgen.generation.choosing.slot import Candidate, Slot
 from structgen.generation.driver.passages import queries
 from structgen.generation.grounding.mentions import leaves
 from structgen.generation.grounding.readings import readings
 from structgen.generation.grounding.spans import spans_of
+
+
+def excerpt(ranker: Ranker | None, fields: FieldTable, text: str) -> str:
+    """What the model reads of a text. With no ranker, that is all of it."""
+    return text if ranker is None else ranker.select(text, list(queries(fields.root))).text
+
+
+class Presence(Feature):
+    """For null, false and an empty list: the ranker's log odds that the text has a value for the field."""
+
+    def __init__(self, ranker: Ranker, fields: FieldTable) -> None:
+        wanted = list(queries(fields.root))
+        self._odds = lru_cache(maxsize=64)(lambda source: ranker.presence(source, wanted))
+
+    def values(self, slot: Slot, candidates: Sequence[Candidate]) -> Iterator[Named]:
+        if (odds := self._odds(slot.source).get(slot.pointer.removesuffix("/0"))) is not None:
+            absent = (each.kind in ("null", "end") or each.text == b"false" for each in candidates)
+            yield "absent: the ranker's odds", [odds * each for each in absent]
 
 
 def fit_ranker(fields: FieldTable, labels: Iterable[tuple[str, Any]], locale: str | None) -> Ranker:

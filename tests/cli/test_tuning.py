@@ -27,7 +27,7 @@ def labels(run, monkeypatch):
 def test_from_a_table_to_a_folder_that_the_other_commands_take(run):
     status, out, err = run(*TUNE, "--encoder", "none")
     assert status == 0
-    assert "trying the base model as it is: 0/6" in err
+    assert "testing plain examples: 0/29" in err
     assert "left out: labels.csv, line 5, at /item: " in err
     assert "\x1b" not in err
     assert "F1 after  1.000 (95% interval" in out
@@ -37,6 +37,7 @@ def test_from_a_table_to_a_folder_that_the_other_commands_take(run):
     assert (run(*gate, "pupil").status, run(*gate, "orders").status) == (1, 0)
     assert "another schema" in run("generate", "person.json", "Ada", "-m", "orders").refusal()
     assert "--overwrite" in run(*TUNE).refusal()
+    assert "At a precision of 0.6, 100% of the records" in run("refit", "orders", "--precision", "0.6").out
 
 
 def test_a_missing_extra_is_named(run, monkeypatch):

@@ -6,6 +6,7 @@ The folder `v1` is never written again: if a test here fails, the code needs a m
 import csv
 import json
 import shutil
+import warnings
 from datetime import date
 from pathlib import Path
 from typing import Literal
@@ -17,7 +18,7 @@ import structgen
 from structgen import Grammar, Prompt, hub
 from structgen.errors import InputError
 from structgen.generation.loading import intercept
-from structgen.pipeline import evaluate, extract
+from structgen.pipeline import evaluate, extract, refit
 from structgen.sampling import Sampler
 from structgen.testing.recorder import Recorder
 from structgen.testing.recordings import RecordingError
@@ -150,13 +151,41 @@ def test_the_cache_of_models_is_found(tmp_path, monkeypatch):
     assert hub.resolve("org/model").model == hub.resolve("org/model@main:Q4_K_M").model == converted
 
 
-def test_a_tuned_folder_shows_the_same_examples_and_gives_the_same_confidences():
-    model = TunedModel.open(str(STORED / "tuned"), {}, lambda *_: pupil())
-    fields = structgen.complete(ORDER, "Refund my oak shelf in Riga, thanks.", model=model).fields
-    assert [field.confidence for field in fields.values()] == pytest.approx([0.984, 0.901, 0.655], abs=0.002)
-    assert [field.needs_review for field in fields.values()] == [False, True, True]
+def test_a_folder_that_was_tuned_on_a_server_shows_the_same_examples():
+    with pytest.warns(UserWarning, match="structgen refit"):
+        model = TunedModel.open(str(STORED / "tuned"), {}, lambda *_: pupil())
+    assert (
+        structgen.generate(ORDER, "Refund my oak shelf in Riga, thanks.", model=model)["item"] == "oak shelf"
+    )
     [plan] = model.base.backend.plans
     assert (len(plan.examples), plan.examples[-1][0]) == (8, "Take back this oak shelf in Brno, thanks.")
+
+
+@pytest.mark.parametrize("method", ["examples", "lora"])
+def test_a_tuned_folder_runs_and_names_the_command_that_refits_it(tmp_path, method):
+    folder = shutil.copytree(STORED / f"tuned-{method}", tmp_path / "my folder")
+    base = {"base": STORED / "tiny.gguf", "n_ctx": 4096}
+    answers = json.loads((STORED / "tuned-answers.json").read_text("utf-8"))[method]
+    with pytest.warns(UserWarning, match=f"no longer hold.*: structgen refit '{folder}'"):
+        model = structgen.load(folder, **base)
+    with model:
+        assert model.digest == {"examples": "2ca699001d85d144", "lora": "11268e811e57964b"}[method]
+        for each in answers:
+            prompt = structgen.render_prompt(ORDER, each["text"], model=model)
+            assert prompt == each["prompt"] or (method == "examples" and "Read orders." in prompt)
+            value = structgen.generate(ORDER, each["text"], model=model, max_tokens=150)
+            assert value["intent"] == each["value"]["intent"]
+
+
+def test_refitting_keeps_the_adapter_and_tests_only_on_labels_that_it_never_saw(tmp_path):
+    folder = shutil.copytree(STORED / "tuned-lora", tmp_path / "tuned")
+    report = refit(folder, load_options={"base": STORED / "tiny.gguf"}, max_tokens=150)
+    # The release wrote its held-out labels last.
+    assert sorted(record.id for record in report.after.records) == list(range(33, 41))
+    assert (folder / "adapter.gguf").read_bytes() == (STORED / "tuned-lora" / "adapter.gguf").read_bytes()
+    assert not (folder / "tagger.json").exists()
+    with warnings.catch_warnings(action="error"), structgen.load(folder) as model:
+        assert structgen.generate(ORDER, "Refund my pan, thanks.", model=model)["intent"] == "send_back"
 
 
 @pytest.fixture

@@ -47,7 +47,7 @@ def careless(text):
 
 
 class Pupil(Backend):
-    """Answers in one way if it is shown labelled examples, and in another if not. It is always sure."""
+    """Answers in one way if it is shown retrieved examples, and in another if not. It is always sure."""
 
     name = "pupil"
 
@@ -56,7 +56,7 @@ class Pupil(Backend):
 
     def attempt(self, plan):
         self.plans.append(plan)
-        value = (self.shown if plan.request.options.examples else self.unshown)(plan.request.source)
+        value = (self.shown if plan.request.retrieved else self.unshown)(plan.request.source)
         return FinishedAttempt(Reply(json.dumps(value), fields={f"/{key}": Field(0.99) for key in value}))
 
 

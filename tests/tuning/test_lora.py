@@ -10,7 +10,7 @@ import structgen
 from structgen import llama
 from structgen.errors import ModelError, OptionError, SchemaError
 from structgen.generation.arguments import Call
-from structgen.pipeline import tune
+from structgen.pipeline import refit, tune
 from structgen.tuning.lora.sequences import training_sequence
 from tests.llama import tiny
 from tests.pipeline.support import require
@@ -202,6 +202,14 @@ def test_a_tuned_folder_with_an_adapter(trainer, tmp_path):
         assert structgen.generate(ORDER, "Refund my pan in Oslo, thanks.", model=model)["town"] == "Oslo"
         with pytest.raises(SchemaError, match="its adapter needs whitespace='spaced'"):
             structgen.generate(ORDER, "Refund my pan", model=model, whitespace="compact")
+
+    adapter = (folder / "adapter.gguf").read_bytes()
+    again = refit(folder, precision=0.8, max_tokens=150)
+    assert [each.source for each in again.after.records] == [each.source for each in report.after.records]
+    assert ((folder / "adapter.gguf").read_bytes() == adapter, again.precision) == (True, 0.8)
+    (folder / "adapter.gguf").write_bytes(adapter[:-200] + bytes(200))
+    with pytest.raises(ModelError, match=r"adapter\.gguf: .*it is damaged"):
+        structgen.load(folder)
 
 
 def test_a_base_that_cannot_be_trained_is_refused_before_any_work(trainer, tmp_path):

@@ -22,18 +22,26 @@ from tests.pipeline.support import read_lines
 from tests.serve.conftest import serving
 from tests.tuning.orders import ORDER, orders, pupil, truth
 
-SURE, UNSURE = "Refund my lamp in Oslo, thanks.", "I would like a clock near Lyon, thanks."
+SURE, UNSURE = "Refund my lamp, thanks!!", "I would like a clock near Lyon, thanks."
 
 
 def hasty(text):
-    """Wrong now and then, and then as sure as ever."""
-    return {**truth(text), "item": "thanks"} if "clock" in text or "desk" in text else truth(text)
+    """Often wrong about the town, and then as sure as ever."""
+    return {**truth(text), "town": "thanks"} if len(text) % 2 and truth(text)["town"] else truth(text)
 
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tuned")
-    tune(ORDER, orders(120), folder, model=pupil(shown=hasty), encoder=None, system="Read orders.")
+    tune(
+        ORDER,
+        orders(200),
+        folder,
+        precision=0.9,
+        model=pupil(shown=hasty),
+        encoder=None,
+        system="Read orders.",
+    )
     return folder
 
 
@@ -64,8 +72,9 @@ def test_the_prompt_has_a_fixed_part_and_then_the_nearest_examples(folder):
 
 def test_confidence_is_calibrated_in_every_kind_of_call(folder):
     sure, unsure = structgen.generate_many(ORDER, [SURE, UNSURE], model=folder)
-    assert unsure.fields["/item"].confidence < 0.3 < 0.95 < sure.fields["/item"].confidence
-    assert (sure.fields["/item"].needs_review, unsure.fields["/item"].needs_review) == (False, True)
+    assert unsure.fields["/town"].confidence < 0.6 < 0.95 < sure.fields["/town"].confidence
+    assert (unsure.fields["/item"].needs_review, unsure.fields["/town"].needs_review) == (False, True)
+    assert structgen.complete(ORDER, UNSURE, model=folder, calibrate=False).fields["/town"].confidence == 0.99
     stream = structgen.stream(ORDER, UNSURE, model=folder)
     list(stream)
     awaited = asyncio.run(structgen.acomplete(ORDER, UNSURE, model=folder))
@@ -75,12 +84,12 @@ def test_confidence_is_calibrated_in_every_kind_of_call(folder):
 def test_a_reviewed_output_is_labels_again(folder, tmp_path):
     extract(ORDER, [SURE, UNSURE], tmp_path / "out.jsonl", model=folder)
     first, second = read_lines(tmp_path / "out.jsonl")
-    assert ("review" in first, "/item" in second["review"]) == (False, True)
+    assert ("review" in first, "/town" in second["review"]) == (False, True)
 
     extract(ORDER, [SURE, UNSURE], output := tmp_path / "out.csv", model=folder, with_input=True)
     text = output.read_text("utf-8-sig")
-    assert ["/item" in row["review"] for row in csv.DictReader(text.splitlines())] == [False, True]
-    output.write_text(text.replace('"thanks"', '"clock"'))
+    assert ["/town" in row["review"] for row in csv.DictReader(text.splitlines())] == [False, True]
+    output.write_text(text.replace('"thanks"', '"Lyon"'))
     report = tune(ORDER, [folder / "examples.jsonl", output], tmp_path / "again", model=pupil(), encoder=None)
     assert report.problems == ()
     assert {"input": UNSURE, "expected": truth(UNSURE)} in read_lines(tmp_path / "again" / "examples.jsonl")
@@ -105,7 +114,7 @@ def test_a_recording_keeps_the_marks(folder, tmp_path):
 
     complete("once")
     shutil.rmtree(folder)
-    assert complete("none").fields["/item"].needs_review
+    assert complete("none").fields["/town"].needs_review
 
 
 def test_it_is_served(folder):
@@ -148,7 +157,7 @@ def test_another_schema_is_refused_before_any_output(folder, tmp_path, target, m
     assert not (tmp_path / "out.jsonl").exists()
 
 
-@pytest.mark.parametrize("name", ["structgen-tuned.json", "examples.jsonl", "tagger.json", "embeddings.npy"])
+@pytest.mark.parametrize("name", ["structgen-tuned.json", "examples.jsonl", "weights.json", "embeddings.npy"])
 @pytest.mark.parametrize("content", [b"", b"[1]", b"\xff\x00\x80", b'{"format": 1}'])
 def test_a_damaged_file_is_named(folder, name, content):
     (folder / name).write_bytes(content)
@@ -164,8 +173,8 @@ def test_files_that_an_editor_has_saved_read_the_same(folder):
 
 
 def test_a_newer_version_is_refused(folder):
-    edit_manifest(folder, lambda manifest: manifest.update(version=2))
-    with pytest.raises(ModelError, match=r"version 2 .* upgrade structgen"):
+    edit_manifest(folder, lambda manifest: manifest.update(version=3))
+    with pytest.raises(ModelError, match=r"version 3 .* upgrade structgen"):
         structgen.load(folder)
 
 
@@ -183,3 +192,16 @@ def test_a_base_may_move_but_not_change(tmp_path):
             tune(ORDER, orders(10), tmp_path / "twice", model=model)
     with pytest.raises(ModelError, match="has other weights"):
         structgen.load(folder, base=tiny.write_recurrent_model(tmp_path / "other.gguf"))
+
+
+def test_a_server_may_move_but_must_run_the_same_model(folder, monkeypatch):
+    def server(name, parameters):
+        model = pupil()
+        model.name = name
+        return model
+
+    monkeypatch.setattr(loading, "_load_base", server)
+    edit_manifest(folder, lambda manifest: manifest["base"].update(name="http://127.0.0.1:1/v1#small"))
+    structgen.load(folder, base="http://127.0.0.1:2/v1#small").close()
+    with pytest.raises(ModelError, match="has other weights"):
+        structgen.load(folder, base="http://127.0.0.1:1/v1#large")

@@ -10,13 +10,15 @@ from __future__ import annotations
 import json
 import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from structgen.errors import OptionError
 from structgen.pipeline.metrics.alignment import Aligner, Comparison
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -184,12 +186,15 @@ class Scorecard:
     @cached_property
     def interval(self) -> tuple[float, float]:
         """The 95% bootstrap interval of F1, from 1,000 seeded resamples of whole records."""
-        counts = [record.counts for record in self.records]
-        generator = random.Random(0)
-        scores = []
-        for _ in range(1000):
-            sample = generator.choices(counts, k=len(counts))
-            right, wrong = sum(c.right for c in sample), sum(c.spurious + c.missed for c in sample)
-            scores.append(Counts(right, wrong).f1)
-        scores.sort()
-        return scores[24], scores[-25]
+        return bootstrap([record.counts for record in self.records], f1_of)
+
+
+def f1_of(counts: Sequence[Counts]) -> float:
+    return Counts(sum(c.right for c in counts), sum(c.spurious + c.missed for c in counts)).f1
+
+
+def bootstrap(records: Sequence[T], statistic: Callable[[list[T]], float]) -> tuple[float, float]:
+    """The 95% interval of a statistic, from 1,000 seeded resamples."""
+    generator = random.Random(0)
+    values = sorted(statistic(generator.choices(records, k=len(records))) for _ in range(1000))
+    return values[24], values[-25]
