@@ -18,7 +18,7 @@ from structgen.llama.files.metadata import shard_names, shards
 if TYPE_CHECKING:
     from structgen.hub.repository import Repository
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_MODEL = "ibm-granite/granite-4.0-350m"
 
 _REPOSITORY = re.compile(r"(?P<id>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>[^:\s]+))?(?::(?P<wanted>.+))?")
 _CONVERTED_MODEL = "model-Q8_0.gguf"
