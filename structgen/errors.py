@@ -104,6 +104,10 @@ class BudgetError(StructgenError):
         self.available = available
 
 
+class MaxTokensError(BudgetError):
+    """It is `max_tokens` that has no room, and not the context."""
+
+
 class TruncationError(StructgenError):
     """The answer did not end by itself. `text` holds what was written until then."""
 

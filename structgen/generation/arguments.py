@@ -14,7 +14,7 @@ from typing import Any, Literal, TypedDict
 from structgen.compiler import CompiledGrammar, KeyOrder, SchemaWarning, Whitespace, compile
 from structgen.documents.document import Document, joined
 from structgen.errors import OptionError, StructgenError, ValidationError
-from structgen.generation.conversation import read_messages, user_text
+from structgen.generation.conversation import default_source, read_messages
 from structgen.generation.driver.chunks import check_splittable
 from structgen.generation.driver.validation import with_fields
 from structgen.generation.escalation import Cascade
@@ -113,7 +113,7 @@ class Call:
         documents: list[Document] = []
         messages, images = read_messages(_with_texts(prompt.text, documents))
         source = _with_texts(self._source if prompt.source is None else prompt.source, documents)
-        source = check_kind("source", user_text(messages) if source is None else source, str)
+        source = check_kind("source", default_source(messages) if source is None else source, str)
         images += self._images + tuple(map(read_image, as_list("images", prompt.images)))
         seed = prompt.seed
         if seed is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import io
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -70,9 +70,27 @@ class Message:
         return message
 
 
-def user_text(messages: Iterable[Message]) -> str:
-    """The source of a request that names no other."""
-    return "\n\n".join(message.content for message in messages if message.role == "user")
+def default_source(messages: Sequence[Message]) -> str:
+    """The source of a request that names no other: the user's messages, and then the results of tools."""
+    return "\n\n".join(each.content for role in ("user", "tool") for each in messages if each.role == role)
+
+
+def latest_request(messages: Sequence[Message]) -> str:
+    """The user's last message, unless the assistant has acted on it already."""
+    last = next((each for each in reversed(messages) if each.role != "system"), None)
+    return last.content if last and last.role == "user" else ""
+
+
+def spent_calls(messages: Sequence[Message]) -> list[dict[str, Any]]:
+    """The calls that have their result, and since which neither the user nor a new call has come."""
+    seen: set[str] = set()
+    spent: list[dict[str, Any]] = []
+    for message in messages:
+        calls = {json.dumps(call.data, sort_keys=True): call.data for call in message.calls}
+        if message.role == "user" or calls.keys() - seen:
+            seen, spent = (set() if message.role == "user" else seen | calls.keys()), []
+        spent += calls.values()
+    return spent
 
 
 def place_images(messages: Sequence[Message], count: int) -> list[Message]:

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from structgen.errors import ClosedError, ModelError
-from structgen.generation.prompt.messages import as_text, build_messages, shown_examples
+from structgen.generation.outputs.kinds import output_of
+from structgen.generation.prompt.messages import as_text
 from structgen.generation.request import Request
 from structgen.generation.result import Result, Usage
 from structgen.grammar import Grammar
@@ -30,6 +31,11 @@ class Job(ABC):
     @property
     def reasoning(self) -> str:
         """What the model has written before the answer so far, where that is known before the end."""
+        return ""
+
+    @property
+    def content(self) -> str:
+        """The same for what it writes in place of calls; see `Request.otherwise`."""
         return ""
 
     @property
@@ -93,7 +99,7 @@ class LanguageModel(ABC):
 
     def render(self, request: Request) -> str:
         """The prompt as the model would read it."""
-        return as_text(build_messages(request, shown_examples(request)))
+        return as_text(output_of(request).plan().prompt.messages)
 
     @property
     def llama(self) -> Model:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 from structgen.compiler import CompiledGrammar
@@ -17,6 +17,7 @@ from structgen.llama.checks import check_choice, check_integer, check_kind
 from structgen.llama.images import Image, ImageSource
 from structgen.sampling import Sampler
 from structgen.schema.target import Target
+from structgen.schema.toolset import ToolsTarget
 
 FREE_TEXT = Grammar.from_gbnf("root ::= .*")
 """The target of a plain chat, which every backend can honour."""
@@ -61,7 +62,7 @@ class Options:
     text_first: bool = False
     probabilities: bool = False
     logprobs: int | None = None
-    """No keyword: for the server's clients, `Reply.tokens` with so many rivals for each."""
+    """No keyword: for the server's clients, `Served.tokens` with so many rivals for each."""
     cross_check: bool = True
     """No keyword: the server turns it off, as a stranger's grammar could stall llama.cpp's engine."""
     defaults: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
@@ -105,6 +106,22 @@ class Request:
     """The source with its places, if it is from `read`."""
     is_private: bool = False
     """Whether it is a client's of our server, so that nothing of it may be kept on disk."""
+    otherwise: Grammar | None = None
+    """For tools: that of the content, which a model with its own form for calls may write instead."""
+    shown_tools: CompiledGrammar | None = None
+    """For content: the tools that the model is shown, although it does not call them."""
+
+    def for_content(self) -> Request:
+        """Of a request for tools, the one for what is said instead."""
+        assert isinstance(self.grammar, CompiledGrammar)
+        options, content = replace(self.options, examples=()), self.otherwise or FREE_TEXT
+        return replace(self, grammar=content, options=options, otherwise=None, shown_tools=self.grammar)
+
+    @property
+    def tools(self) -> ToolsTarget | None:
+        """Those that the model is shown, whether or not it may call them."""
+        target = self.shown_tools.target if self.shown_tools else self.target
+        return target if isinstance(target, ToolsTarget) else None
 
     @property
     def target(self) -> Target | None:

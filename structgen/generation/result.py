@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from operator import index
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
@@ -142,6 +142,17 @@ class Token(NamedTuple):
     """The likeliest tokens at its place, which may include itself."""
 
 
+class Served(NamedTuple):
+    """What only the server's requests ask for."""
+
+    tokens: tuple[Token, ...] = ()
+    """Those of the text, with `logprobs`."""
+    no_call: float | None = None
+    """Where the text is that of `Request.otherwise`: how sure the model was to make no call."""
+    preface: str = ""
+    """What the model said before its calls."""
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     text: str
@@ -158,8 +169,16 @@ class Reply:
     """With `split="passages"`, the spans of the source that the model was shown. None means all of it."""
     warnings: tuple[str, ...] = field(default=(), kw_only=True)
     """What of a document was not read."""
-    tokens: tuple[Token, ...] = field(default=(), kw_only=True)
-    """Those of the text, if a client of the server asked for their log-probabilities."""
+    served: Served = field(default=Served(), kw_only=True)
+
+    def within(self, place: str) -> Self:
+        """With the pointers that it has as the value at `place` in another."""
+        return replace(
+            self,
+            truncated=tuple(place + pointer for pointer in self.truncated),
+            fields={place + pointer: each for pointer, each in self.fields.items()},
+            repairs=tuple(each._replace(pointer=place + each.pointer) for each in self.repairs),
+        )
 
 
 @dataclass(frozen=True, slots=True, repr=False)

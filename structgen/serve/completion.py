@@ -8,14 +8,13 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from structgen.errors import BudgetError, ModelError, OptionError, TruncationError
 from structgen.generation.arguments import Call
 from structgen.generation.decode.lengths import near_their_limit
 from structgen.generation.grounding.mentions import leaves
 from structgen.generation.model import Job, LanguageModel
-from structgen.generation.prompt.tools import tools_of
 from structgen.generation.request import FREE_TEXT, Request
 from structgen.generation.result import Reply, Result
 from structgen.grammar import Grammar
@@ -42,14 +41,15 @@ async def find_targets(inquiry: Inquiry, grammars: Grammars) -> Targets:
     content = FREE_TEXT if inquiry.constraint is None else await grammars.get(*inquiry.constraint)
     if not (tools := inquiry.tools):
         return Targets(content)
-    if inquiry.needs_call and len(tools) == 1 and not inquiry.parallel:
+    needs_call = inquiry.choice == "required"
+    if needs_call and len(tools) == 1 and not inquiry.parallel:
         # This is how Instructor and LangChain ask for a record, so it gets a record's prompt.
         [function] = tools
         schema = {"type": "object", "properties": {}} if function.parameters is None else function.parameters
         described = {"type": "object", "description": function.description or "", **schema}
         return Targets(content, await grammars.get("schema", described, "tools"), function.name)
     definitions = [{"type": "function", "function": tool.definition()} for tool in tools]
-    given = {"tools": definitions, "required": inquiry.needs_call, "parallel": inquiry.parallel}
+    given = {"tools": definitions, "required": needs_call, "parallel": inquiry.parallel}
     return Targets(content, await grammars.get("tools", given, "tools"))
 
 
@@ -89,13 +89,14 @@ class Completion:
         self._inquiry, self._targets, self._choice = inquiry, targets, choice
         self._model, self._send = model, send
         self._sent = {"reasoning": "", "text": "", "arguments": ""}
-        self._is_unfinished = False
 
     def work(self) -> Work:
-        answer = replace((yield from self._answer()), is_unfinished=self._is_unfinished)
+        answer = yield from self._answer()
+        if self._inquiry.logprobs is not None and answer.content and not answer.reply.served.tokens:
+            raise unsupported("logprobs", "this model gives none, so leave it out")
         if self._inquiry.stream:
             for piece in answer.pieces(self._choice):
-                if piece.kind == "reasoning" or not answer.calls or self._targets.only_tool:
+                if piece.kind in ("reasoning", "text") or self._targets.only_tool:
                     self._extend(piece)
                 else:
                     self._send(piece)
@@ -105,19 +106,24 @@ class Completion:
         content, calls, only_tool = self._targets
         _check_size(self._inquiry, self._model)
         if calls is None:
-            return Answer((yield from self._reply(self._request(content), "text")))
+            return (yield from self._generate(self._request(content)))
         if only_tool is not None:
-            examples = [
-                (text, _only_arguments(each)) for text, each in self._inquiry.options["examples"] or ()
-            ]
-            reply = yield from self._reply(self._request(calls, examples=examples), "arguments")
-            return Answer(_as_first_call(reply), ((only_tool, reply.text),))
-        reply = yield from self._reply(self._request(calls), None)
-        if made := json.loads(reply.text):
-            written = ((call["name"], json.dumps(call["arguments"], ensure_ascii=False)) for call in made)
-            return Answer(reply, tuple(written))
-        said = yield from self._reply(self._request(content, examples=None), "text")
-        return Answer(replace(said, usage=reply.usage + said.usage), (), reply.fields[""].confidence)
+            given = self._inquiry.options["examples"] or ()
+            request = self._request(calls, examples=[(text, _only_arguments(each)) for text, each in given])
+            said = yield from self._generate(request, "arguments")
+            return replace(
+                said, reply=said.reply.within("/0/arguments"), calls=((only_tool, said.reply.text),)
+            )
+        request = replace(self._request(calls), otherwise=content)
+        if self._inquiry.choice == "none":
+            return (yield from self._generate(request.for_content()))
+        answer = yield from self._generate(request)
+        if answer.calls != () or answer.is_unfinished:
+            return answer
+        # A model with no form of its own for calls has answered with an empty list.
+        empty, said = answer.reply, (yield from self._generate(request.for_content()))
+        served = said.reply.served._replace(no_call=empty.fields[""].confidence)
+        return replace(said, reply=replace(said.reply, usage=empty.usage + said.reply.usage, served=served))
 
     def _request(self, grammar: Grammar, **changes: Any) -> Request:
         options = self._inquiry.options | changes
@@ -127,20 +133,21 @@ class Completion:
         own = replace(request.options, cross_check=False, logprobs=self._inquiry.logprobs)
         return replace(request, is_private=True, options=own)
 
-    def _reply(self, request: Request, kind: Any) -> Generator[Job, None, Reply]:
+    def _generate(self, request: Request, kind: Literal["text", "arguments"] = "text") -> Work:
         # What was sent cannot be taken back, so an answer that may need a repair is held until it is valid.
         # Log-probabilities are known only at the end, and go with their text.
-        is_scored = request.options.logprobs is not None
-        is_live = self._inquiry.stream and kind and not (request.grammar.unenforced or is_scored)
-        if is_live:
-            request = replace(request, options=replace(request.options, max_retries=0, end_loops=False))
+        is_scored, shown = request.options.logprobs is not None, request.otherwise or request.grammar
+        is_live = self._inquiry.stream and not (shown.unenforced or is_scored)
+        if is_live and shown is not FREE_TEXT:
+            retries = request.options.max_retries if request.otherwise else 0  # Calls are not sent early.
+            request = replace(request, options=replace(request.options, max_retries=retries, end_loops=False))
         stops = self._inquiry.stops if kind == "text" else ()
         job = self._model.start(request)
         try:
             while job.result is None:
-                text, reasoning = job.text, job.reasoning
+                text, reasoning = job.content if request.otherwise else job.text, job.reasoning
                 if not is_scored and any(stop in text for stop in stops):
-                    return self._stopped(Reply(text, job.usage, reasoning=reasoning or None))
+                    return Answer(self._stopped(Reply(text, job.usage, reasoning=reasoning or None)))
                 if self._inquiry.stream and reasoning:
                     self._extend(Piece(self._choice, "reasoning", reasoning))
                 is_next = is_live and (reasoning or not request.options.think)  # Reasoning comes first.
@@ -150,20 +157,25 @@ class Completion:
         finally:
             job.cancel()
         reply = _delivered(job.result, request)
+        if request.otherwise is not None and reply.served.no_call is None:
+            made = json.loads(reply.text)
+            calls = tuple((each["name"], json.dumps(each["arguments"], ensure_ascii=False)) for each in made)
+            return Answer(reply, calls, _is_unfinished(reply, request))
         if any(stop in reply.text for stop in stops):
-            return self._stopped(reply)
-        self._is_unfinished = _is_unfinished(reply, request)
-        return reply
+            return Answer(self._stopped(reply))
+        return Answer(
+            reply, None, _is_unfinished(reply, request.for_content() if request.otherwise else request)
+        )
 
     def _stopped(self, reply: Reply) -> Reply:
         """The reply up to its first stop sequence."""
-        text, usage = reply.text, reply.usage
+        text, usage, tokens = reply.text, reply.usage, reply.served.tokens
         text = text[: min(text.index(stop) for stop in self._inquiry.stops if stop in text)]
         if not usage.completion_tokens and self._model.path is not None:  # An attempt counts them at its end.
             usage = replace(usage, completion_tokens=len(self._model.llama.spell(text, errors="replace")))
-        starts, size = accumulate((len(each.piece) for each in reply.tokens), initial=0), len(text.encode())
-        tokens = tuple(token for token, start in zip(reply.tokens, starts, strict=False) if start < size)
-        return Reply(text, usage, reasoning=reply.reasoning, tokens=tokens)
+        starts, size = accumulate((len(each.piece) for each in tokens), initial=0), len(text.encode())
+        tokens = tuple(token for token, start in zip(tokens, starts, strict=False) if start < size)
+        return Reply(text, usage, reasoning=reply.reasoning, served=reply.served._replace(tokens=tokens))
 
     def _extend(self, whole: Piece) -> None:
         """Send what is new in a text that grows."""
@@ -195,8 +207,6 @@ def _delivered(result: Result[Any], request: Request) -> Reply:
         return Reply(result.error.text, result.usage, ("",))
     if result.error is not None:
         raise result.error
-    if request.options.logprobs is not None and result.text and not (result.tokens or tools_of(request)):
-        raise unsupported("logprobs", "this model gives none, so leave it out")
     return result
 
 
@@ -232,11 +242,3 @@ def _only_arguments(calls: Any) -> Any:
         case [{"arguments": arguments}]:
             return arguments
     raise OptionError(f"the value of an example must be a list of one call, not {calls!r:.80}")
-
-
-def _as_first_call(reply: Reply) -> Reply:
-    place = "/0/arguments"
-    fields = {place + pointer: field for pointer, field in reply.fields.items()}
-    truncated = tuple(place + pointer for pointer in reply.truncated)
-    repairs = tuple(repair._replace(pointer=place + repair.pointer) for repair in reply.repairs)
-    return replace(reply, fields=fields, truncated=truncated, repairs=repairs)

@@ -91,11 +91,11 @@ class Exchange(Response):
             match await events.get():
                 case RequestError() as failure:
                     await failure.response()(scope, receive, send)
-                case Piece() as first:
+                case list() as answers if not self._inquiries[0].stream:
+                    await json_response(self._replies.whole(answers))(scope, receive, send)
+                case first:
                     assert isinstance(self._replies, Events)
                     await _stream(first, events, self._replies, send)
-                case answers:
-                    await json_response(self._replies.whole(answers))(scope, receive, send)
         finally:
             abandoned.set()
             running.cancel()

@@ -11,6 +11,7 @@ from starlette.responses import Response
 
 from structgen.errors import (
     BudgetError,
+    MaxTokensError,
     ModelError,
     ServerError,
     StructgenError,
@@ -50,7 +51,7 @@ def as_request_error(error: Exception, param: str | None = None, n_ctx: int | No
     match error:
         case RequestError():
             return error
-        case BudgetError() if error.message.startswith("max_tokens"):
+        case MaxTokensError():
             return RequestError(400, "invalid_value", error.message, "max_tokens")
         case BudgetError():  # LiteLLM, and so DSPy, knows it by these words, and LangChain by the code.
             size = f"{n_ctx or error.available} tokens" if n_ctx or error.available else "exceeded"

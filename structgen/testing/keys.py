@@ -23,7 +23,7 @@ from typing import Any, TypeAlias
 from pydantic_core import to_jsonable_python
 
 from structgen.compiler import CompiledGrammar
-from structgen.generation.conversation import Message, user_text
+from structgen.generation.conversation import Message, default_source
 from structgen.generation.loading import is_url
 from structgen.generation.request import Options, Request
 from structgen.pipeline.fingerprints import as_given, changed_fields, essential_schema
@@ -51,7 +51,7 @@ def exact_key(request: Request, root: Path) -> Key:
             key["prompt"] = to_lines(text)
         case messages:
             key["messages"] = [{message.role: to_lines(message.text)} for message in messages]
-    if request.source != user_text(request.messages):
+    if request.source != default_source(request.messages):
         key["source"] = to_lines(request.source)
     if request.images:
         key["images"] = [f"{image.width}x{image.height} {image.digest[:16]}" for image in request.images]

@@ -10,6 +10,9 @@ from structgen.generation.backends.local.attempt import LocalAttempt
 from structgen.generation.driver.model import DrivenModel
 from structgen.generation.prompt.chat import Chat
 
+MARKER = "<issue_start>"
+"""A control token of the test model's, which `saying` writes as one."""
+
 
 class Scripted(DrivenModel):
     """`script(text, prompt)` gives the logits that follow `text`, the bytes after the prompt."""
@@ -32,8 +35,13 @@ class ScriptedBackend(Backend):
     def native(self):
         return self.weights, None
 
+    def own_form(self, tools):
+        return self.chat.own_form(tools)
+
     def attempt(self, plan):
-        text = self.chat.render(plan.messages, think=plan.request.options.think > 0)
+        text = self.chat.render(
+            plan.prompt.messages, think=plan.request.options.think > 0, form=plan.prompt.form
+        )
         self.prompts.append(self.chat.encode(text)[0])
         return LocalAttempt(plan, list(self.prompts[-1]), self.chat, self.n_ctx, self)
 
@@ -66,8 +74,9 @@ def logits_towards(weights, written, weighted):
     probabilities = np.full(weights.n_vocab, 1e-14)
     for text, probability in weighted:
         if text.encode().startswith(written):
-            rest = weights.spell(text.encode()[len(written) :][:40])
-            probabilities[rest[0] if rest else weights.eos] += probability
+            end = weights.eos if text.encode() == written else weights.special_tokens.get(MARKER)
+            rest = weights.spell(text.encode()[len(written) :][:40].partition(MARKER.encode())[0])
+            probabilities[rest[0] if rest else end] += probability
     return np.log(probabilities).astype(np.float32)
 
 

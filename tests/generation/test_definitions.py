@@ -75,5 +75,5 @@ def test_of_two_templates_the_one_for_tools_shows_them(llama_model, monkeypatch)
     source = "FOR TOOLS " + listing("{{ name }} {{ p | tojson }}")
     monkeypatch.setattr(llama_model, "metadata", {"tokenizer.chat_template.tool_use": source})
     chat, asked = Chat(llama_model), [Message("user", "?")]
-    assert chat.render(asked, tools=chat.own_form(TARGET).tools).startswith("FOR TOOLS forecast(")
+    assert chat.render(asked, form=chat.own_form(TARGET)).startswith("FOR TOOLS forecast(")
     assert chat.render(asked).startswith("<|im_start|>")

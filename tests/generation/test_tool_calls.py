@@ -27,13 +27,10 @@ def listed(*calls):
     return json.dumps([{"name": name, "arguments": arguments} for name, arguments in calls])
 
 
-OSLO, LIMA, PARIS = (("forecast", {"city": city}) for city in ("Oslo", "Lima", "Paris"))
+OSLO, LIMA = (("forecast", {"city": city}) for city in ("Oslo", "Lima"))
+PARCEL = "track", {"parcel": "K7"}
 BOTH = "Get the weather forecast for Oslo and Lima."
 TOOLS = Tools([forecast, track])
-
-
-def for_days(days):
-    return "forecast", {"city": "Oslo", "days": days}
 
 
 def template(call):
@@ -63,27 +60,18 @@ def with_template(model, weights, source):
     ("prompt", "texts", "wanted"),
     [
         (BOTH, [(listed(OSLO, LIMA), 1)], [OSLO, LIMA]),
-        # The model is unsure, and the conversation settles it.
-        (BOTH, [("[]", 0.7), (listed(OSLO), 0.3)], [OSLO]),
-        ("Who wrote Hamlet?", [("[]", 0.3), (listed(OSLO), 0.7)], []),
-        ("Rain in Oslo?", [("[]", 0.6), (listed(OSLO), 0.4)], [OSLO]),
-        (BOTH, [(listed(("track", {"parcel": "Oslo"})), 0.7), (listed(OSLO), 0.3)], [OSLO]),
-        (BOTH, [(listed(OSLO), 0.6), (listed(OSLO, LIMA), 0.4)], [OSLO, LIMA]),
-        (BOTH, [(listed(OSLO), 0.2), (listed(OSLO, PARIS), 0.8)], [OSLO]),
-        (BOTH, [(listed(for_days(3)), 0.6), (listed(for_days(5)), 0.4)], [OSLO]),
-        # The model is sure, and has its way.
-        (BOTH, [("[]", 0.97), (listed(OSLO), 0.03)], []),
-        ("挪威的首都会下雨吗", [("[]", 0.03), (listed(OSLO), 0.97)], [OSLO]),
-        (
-            BOTH,
-            [(listed(for_days(3)), 1)],
-            [for_days(3)],
-        ),
-        # But a repeated call ends the list.
+        # Whether to call, and to call again, is the model's decision, whatever the words of the request.
+        (BOTH, [("[]", 0.6), (listed(OSLO), 0.4)], []),
+        ("Who wrote Hamlet?", [("[]", 0.3), (listed(OSLO), 0.7)], [OSLO]),
+        (BOTH, [(listed(OSLO), 0.6), (listed(OSLO, LIMA), 0.4)], [OSLO]),
+        # Those words settle which tool it is.
+        (BOTH, [(listed(("track", {"parcel": "Oslo"})), 0.52), (listed(OSLO), 0.48)], [OSLO]),
+        # A tool that was not offered does not become one that was.
+        (BOTH, [(listed(("book", {"city": "Oslo"})), 0.9), (listed(OSLO), 0.1)], []),
         (BOTH, [(listed(OSLO, OSLO, LIMA), 1)], [OSLO]),
     ],
 )
-def test_the_conversation_decides_only_where_the_model_is_unsure(llama_model, prompt, texts, wanted):
+def test_the_model_decides_whether_to_call_and_features_only_rank(llama_model, prompt, texts, wanted):
     assert complete(TOOLS, prompt, model=saying(llama_model, *texts)).text == listed(*wanted)
 
 
@@ -104,12 +92,28 @@ def test_a_seeded_sampler_takes_each_way_and_repeats_itself(llama_model):
     assert (set(texts), texts[:4]) == ({"[]", listed(OSLO)}, texts[4:])
 
 
-def test_a_call_that_has_its_result_is_not_made_again(llama_model):
-    made = {"role": "assistant", "tool_calls": [structgen.ToolCall(forecast, *OSLO)]}
-    messages = [{"role": "user", "content": BOTH}, made, {"role": "tool", "content": "Rain."}]
-    for call, wanted in ((OSLO, []), (LIMA, [LIMA])):
-        model = saying(llama_model, ("[]", 0.4), (listed(call), 0.6))
-        assert complete(TOOLS, messages, model=model).text == listed(*wanted)
+def after(*calls):
+    messages = [{"role": "user", "content": BOTH}]
+    for call in calls:
+        made = {"role": "assistant", "tool_calls": [structgen.ToolCall(None, *call)]}
+        messages += made, {"role": "tool", "content": "Done."}
+    return messages
+
+
+@pytest.mark.parametrize(
+    ("messages", "required", "wanted"),
+    [
+        (after(OSLO), False, []),
+        (after(OSLO), True, [PARCEL]),
+        (after(LIMA), False, [OSLO]),
+        (after(OSLO, LIMA), False, [OSLO]),  # A new call may have changed its result.
+        (after(LIMA, OSLO, LIMA, OSLO, LIMA), False, []),
+        ([*after(OSLO), {"role": "user", "content": "Again."}], False, [OSLO]),
+    ],
+)
+def test_a_call_that_has_its_result_is_not_made_again(llama_model, messages, required, wanted):
+    model = saying(llama_model, (listed(OSLO), 0.95), (listed(PARCEL), 0.05))
+    assert complete(Tools(TOOLS.tools, required=required), messages, model=model).text == listed(*wanted)
 
 
 def test_the_counts_and_the_budget_hold(llama_model):

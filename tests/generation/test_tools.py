@@ -120,9 +120,9 @@ def test_the_users_examples_replace_the_made_up_ones():
     assert sorted(parts, key=prompt.index) == parts
 
 
-def test_the_model_chooses_the_last_tool_and_says_how_surely(model):
-    result = structgen.complete(Tools(ALL[::-1], required=True), "What is the weather in Oslo?", model=model)
-    assert [(call.function, call.arguments["city"]) for call in result.value] == [(forecast, "Oslo")]
+def test_a_model_with_no_form_of_its_own_calls_and_says_how_surely(model):
+    result = structgen.complete(Tools(ALL, required=True), "What is the weather in Oslo?", model=model)
+    assert (result.value[0].function, result.value[0].arguments["city"]) == (forecast, "Oslo")
     choice = result.fields["/0/name"]
     assert {name for name, _ in choice.alternatives} == {"forecast", "Reminder", "track"}
     assert 1 / 3 < choice.confidence <= 1

@@ -2,8 +2,11 @@
 
 import pytest
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
+from starlette.testclient import TestClient
 
+from structgen.serve import create_app
 from structgen.testing import Answer
+from tests.generation.scripted import saying
 from tests.serve.conftest import events_of, faked
 from tests.serve.test_limits import TOOL, chat, content, post
 
@@ -62,3 +65,11 @@ def test_reasoning_comes_before_the_answer():
         ["content"],
         [],
     ]
+
+
+def test_a_local_models_reasoning_streams_as_it_is_written(llama_model):
+    thought = "First this, then that, and at last the other."
+    with TestClient(create_app(saying(llama_model, f"{thought}\nAnswer:\n\nDone."))) as client:
+        events = events_of(post(client, chat(stream=True, reasoning_effort="minimal")))
+    thoughts = [event["choices"][0]["delta"].get("reasoning_content", "") for event in events]
+    assert ("".join(thoughts), sum(map(bool, thoughts)) > 2) == (thought, True)

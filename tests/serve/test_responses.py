@@ -114,11 +114,11 @@ class Transcriber(Backend):
 
     def attempt(self, plan):
         def work(attempt):
-            if plan.messages[-1].content == "fail":
+            if plan.prompt.messages[-1].content == "fail":
                 attempt.received = "So"
                 attempt.cancelled.wait(0.3)
                 raise RuntimeError
-            return Reply(json.dumps([(each.role, each.text, each.images) for each in plan.messages]))
+            return Reply(json.dumps([(each.role, each.text, each.images) for each in plan.prompt.messages]))
 
         return ThreadAttempt(work)
 

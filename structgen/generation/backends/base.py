@@ -4,55 +4,33 @@ from __future__ import annotations
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from structgen.compiler import CompiledGrammar
 from structgen.errors import ModelError, Problem, StructgenError
-from structgen.generation.conversation import Message
-from structgen.generation.grounding.narrowing import narrow
-from structgen.generation.prompt.messages import Examples, as_text
-from structgen.generation.request import Request
+from structgen.generation.outputs.plan import Plan as Plan
+from structgen.generation.prompt.call_forms import OwnForm
+from structgen.generation.prompt.messages import as_text
 from structgen.generation.result import Reply, Usage
-from structgen.grammar import Grammar
+from structgen.schema.toolset import ToolsTarget
 
 if TYPE_CHECKING:
-    from structgen.generation.choosing.chooser import Blanks
-    from structgen.generation.choosing.scorer import Scorer
-    from structgen.generation.choosing.walking import Walk
     from structgen.llama import Context, Model
 
 _WAIT_SECONDS = 0.05
 
 
-@dataclass(frozen=True)
-class Plan:
-    """A request, with all that the driver has derived from it."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Abilities:
+    """What a backend can do beyond following a grammar. A request that needs more is refused."""
 
-    request: Request
-    messages: tuple[Message, ...]
-    """The whole chat: instructions, examples, the user's messages, and what was wrong with an answer."""
-    examples: Examples
-    """Those that `messages` show, be they the user's or synthetic."""
-    scorer: Scorer | None = None
-    """A tuned model's own. Otherwise it is made from the shipped weights and the user's examples."""
-    blanks: Blanks = field(default_factory=dict)
-    walk: Walk | None = None
-
-    @property
-    def compares_values(self) -> bool:
-        """Whether a backend that has the logits chooses whole values, rather than one token at a time."""
-        options, grammar = self.request.options, self.request.grammar
-        has_fixed_layout = isinstance(grammar, CompiledGrammar) and grammar.whitespace != "flexible"
-        return has_fixed_layout and options.calibrate and options.sampler.is_greedy
-
-    @cached_property
-    def grammar(self) -> Grammar:
-        """The request's grammar, narrowed to its source. It is built on first use, as that takes time."""
-        return narrow(self.request.grammar, self.request.source, self.request.options.locale)
+    images: bool = True
+    reasoning: bool = True
+    token_terminals: bool = True
+    probabilities: bool = True
+    """Whether it can weigh every option of an enum."""
 
 
 class Attempt(ABC):
@@ -61,6 +39,8 @@ class Attempt(ABC):
     outcome: Reply | StructgenError | None = None
     reasoning = ""
     """What the model has written before the answer so far."""
+    content = ""
+    """What it has written of `Request.otherwise` so far."""
 
     @property
     def text(self) -> str:
@@ -129,12 +109,15 @@ class Backend(ABC):
     """How many attempts are worth having under way at once."""
     n_ctx: int | None = None
     """The tokens that one attempt may use, where that is known."""
-    lacks: Mapping[str, str] = {}
-    """The features that it cannot offer (see `driver.plans.FEATURES`), each with the remedy."""
+    abilities = Abilities()
 
     @abstractmethod
     def attempt(self, plan: Plan) -> Attempt:
         """Begin, and return at once."""
+
+    def own_form(self, tools: ToolsTarget) -> OwnForm | None:
+        """The model's own form for these tools and their calls, if it has one and writes in it here."""
+        return None
 
     def room(self, plan: Plan) -> int | None:
         """The tokens that the context has left after the prompt, where that is known."""
@@ -142,7 +125,7 @@ class Backend(ABC):
 
     def render(self, plan: Plan) -> str:
         """The prompt as the model would read it."""
-        return as_text(plan.messages)
+        return as_text(plan.prompt.messages)
 
     def state(self) -> Any:
         """A hashable value that changes when the model's logits do. None if it cannot give them."""

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from structgen.errors import ServerError, TruncationError
-from structgen.generation.backends.base import Attempt, Backend, ThreadAttempt
+from structgen.generation.backends.base import Abilities, Attempt, Backend, ThreadAttempt
 from structgen.generation.backends.connection import Connection, CrowdedError
 from structgen.generation.result import Reply
 
@@ -20,9 +20,7 @@ class RemoteBackend(Backend):
 
     def __init__(self, connection: Connection, name: str, width: int) -> None:
         self.name, self.width = name, min(width, MOST_CONCURRENT)
-        self.lacks = dict.fromkeys(
-            ("think=", "a grammar that names tokens"), "leave it out, or load a local model"
-        )
+        self.abilities = Abilities(reasoning=False, token_terminals=False, probabilities=False)
         self._connection = connection
         self._turns = _Turns(self.width)
 

@@ -27,6 +27,10 @@ Steps: TypeAlias = Generator[list[Need], list[list[Logits]], T]
 """Work to be run with `yield from`. Needs that are yielded together are branches of one prefix."""
 
 
+def cell_count(items: Sequence[Item]) -> int:
+    return sum(1 if isinstance(item, int) else item.size for item in items)
+
+
 def common_length(first: Sequence[object], second: Sequence[object]) -> int:
     """The length of the common prefix of two lists or texts. Slices compare far faster than a loop does."""
     low, high = 0, min(len(first), len(second))

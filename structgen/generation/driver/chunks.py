@@ -63,7 +63,7 @@ def split(backend: Backend, request: Request) -> list[Excerpt]:
     def need(text: str, least: int) -> int:
         return max(least, min(rows := _rows(request, text) + options.think, most or rows))
 
-    whole, n_ctx = backend.room(full_plan(request)), backend.n_ctx or 0
+    whole, n_ctx = backend.room(full_plan(request, backend=backend)), backend.n_ctx or 0
     if whole is None:
         longest = _UNKNOWN_ROOM * (1 if options.split else 8)
         return parts(source, lambda text: len(text) <= longest) if len(source) > longest and is_held else []

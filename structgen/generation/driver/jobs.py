@@ -41,6 +41,10 @@ class GeneratorJob(Job):
         return "".join(each.reasoning for each in self._awaited if isinstance(each, Attempt))
 
     @property
+    def content(self) -> str:
+        return "".join(each.content for each in self._awaited if isinstance(each, Attempt))
+
+    @property
     def usage(self) -> Usage:
         if self.result is not None:
             return self.result.usage

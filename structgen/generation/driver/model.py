@@ -35,7 +35,7 @@ class DrivenModel(LanguageModel):
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self.name, self.path, self.width = backend.name, backend.path, backend.width
-        self.sees_images = "images" not in backend.lacks
+        self.sees_images = backend.abilities.images
         self._scorer: Scorer | None = None
         self._blanks = BlankCache(backend)
 
@@ -62,7 +62,7 @@ class DrivenModel(LanguageModel):
 
     def start(self, request: Request) -> Job:
         self.check_open()
-        plans.check_features(self.backend, request)
+        plans.check_abilities(self.backend, request)
         if request.options.split == "passages":
             return GeneratorJob(from_passages(self.start, request, Ranker()))
         if parts := chunks.split(self.backend, request):
@@ -103,7 +103,7 @@ class DrivenModel(LanguageModel):
 
     def render(self, request: Request) -> str:
         self.check_open()
-        return self.backend.render(plans.full_plan(request))
+        return self.backend.render(plans.full_plan(request, backend=self.backend))
 
     @property
     def llama(self) -> Model:
@@ -126,6 +126,7 @@ class DrivenModel(LanguageModel):
 
 def _judge(request: Request, outcome: object, rejections: Rejections) -> Result[Any]:
     if isinstance(outcome, Reply):
+        request = request if outcome.served.no_call is None else request.for_content()
         if rejections.forbids(outcome):
             return rejections.failure()
         return rejections.repaired(check_reply(request, outcome))

@@ -2,42 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from structgen.compiler import CompiledGrammar
 from structgen.errors import Attempt, ImageError, OptionError
-from structgen.generation.backends.base import Backend, Plan
-from structgen.generation.grounding.wraps import unwrap
-from structgen.generation.prompt.messages import Examples, build_messages, shown_examples
+from structgen.generation.backends.base import Backend
+from structgen.generation.outputs.kinds import output_of
+from structgen.generation.outputs.plan import Plan
+from structgen.generation.prompt.messages import Examples
 from structgen.generation.request import Request
 
-FEATURES: dict[str, Callable[[Request], object]] = {
-    "images": lambda request: request.images,
-    "think=": lambda request: request.options.think,
-    "a grammar that names tokens": lambda request: request.grammar.program.has_terminals,
-}
-"""What a backend may lack, and whether a request uses it."""
+
+def check_abilities(backend: Backend, request: Request) -> None:
+    can, options = backend.abilities, request.options
+    if request.images and not can.images:
+        remedy = "use a vision model with its projector, which is given as mmproj= or --mmproj"
+        raise ImageError(f"the model {backend.name} cannot see images; {remedy}")
+    lacking = {
+        "think=": not can.reasoning and options.think,
+        "probabilities=": not can.probabilities and options.probabilities,
+        "a grammar that names tokens": not can.token_terminals and request.grammar.program.has_terminals,
+    }
+    if wish := next(filter(lacking.__getitem__, lacking), None):
+        raise OptionError(
+            f"the model {backend.name} cannot honour {wish}; leave it out, or load a local model"
+        )
 
 
-def check_features(backend: Backend, request: Request) -> None:
-    for feature, remedy in backend.lacks.items():
-        if FEATURES[feature](request):
-            if feature == "images":
-                raise ImageError(f"the model {backend.name} cannot see images; {remedy}")
-            raise OptionError(f"the model {backend.name} cannot honour {feature}; {remedy}")
-
-
-def full_plan(request: Request, examples: Examples | None = None) -> Plan:
-    examples = shown_examples(request) if examples is None else examples
-    return Plan(request, build_messages(_as_shown(request), examples), examples)
+def full_plan(request: Request, examples: Examples | None = None, *, backend: Backend | None = None) -> Plan:
+    """Without a `backend`, tools are shown in the form that any model can read."""
+    form = backend.own_form(request.tools) if backend and request.tools else None
+    return output_of(request, form).plan(examples)
 
 
 def fitting_plan(backend: Backend, request: Request) -> Plan:
     """Examples of our own must not take the room of the user's own text, or of its answer."""
-    plan, options = full_plan(request), request.options
+    plan, options = full_plan(request, backend=backend), request.options
     if plan.examples != options.examples and lacks_room(backend, plan, options.max_tokens, 1 / 8):
-        return full_plan(request, ())
+        return full_plan(request, (), backend=backend)
     return plan
 
 
@@ -50,15 +52,6 @@ def lacks_room(backend: Backend, plan: Plan, tokens: int, share: float) -> bool:
 def corrected(plan: Plan, rejected: Sequence[Attempt]) -> Plan:
     """The plan that shows the model its last answer, and what was wrong with that."""
     request = replace(plan.request, rejected=tuple(rejected))
-    return replace(plan, request=request, messages=build_messages(_as_shown(request), plan.examples))
-
-
-def _as_shown(request: Request) -> Request:
-    """A model that copies from wrapped prose stops at the end of the line, so it is shown none."""
-    if not (isinstance(request.grammar, CompiledGrammar) and request.grammar.verbatim):
-        return request
-    messages = (
-        replace(each, content=unwrap(each.content)) if each.role == "user" else each
-        for each in request.messages
+    return replace(
+        plan, request=request, prompt=output_of(request, plan.prompt.form).plan(plan.examples).prompt
     )
-    return replace(request, messages=tuple(messages))

@@ -21,7 +21,6 @@ from structgen.generation.choosing.slot import Observation
 from structgen.generation.choosing.walking import Walk
 from structgen.generation.conversation import Message
 from structgen.generation.driver.plans import full_plan
-from structgen.generation.prompt.tools import tools_of
 from structgen.generation.request import Options
 
 _NO_TEXT = "N/A"
@@ -67,7 +66,7 @@ class BlankCache:
         """The walk that serves this plan. All requests that need it share it."""
         request, options = plan.request, plan.request.options
         has_choices = isinstance(request.grammar, CompiledGrammar) and request.grammar.fields.has_choices
-        if tools_of(request) or not (has_choices and plan.compares_values):
+        if request.tools or not (has_choices and plan.compares_values):
             return None
         state = self._backend.state()
         if state is None or request.is_learnt or request.retrieved or request.images or options.think:

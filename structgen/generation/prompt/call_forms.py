@@ -31,6 +31,12 @@ class CallForm(Protocol):
         """The whole answer with just these calls. None where that is any text at all."""
 
 
+def around_name(form: CallForm, calls: Sequence[PastCall]) -> tuple[str, str] | None:
+    """The answer from its start to the name of one more call, and from there towards its arguments."""
+    before, found, after = (form.lead(calls, _NAME) or "").partition(_NAME)
+    return (before, after) if found else None
+
+
 class ListForm:
     def __init__(self, grammar: CompiledGrammar) -> None:
         self._grammar = grammar

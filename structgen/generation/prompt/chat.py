@@ -15,8 +15,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from structgen.generation.conversation import Message, PastCall, place_images
-from structgen.generation.prompt.call_forms import OwnForm
-from structgen.generation.prompt.definitions import Definitions
+from structgen.generation.prompt.call_forms import CallForm, OwnForm
 from structgen.generation.prompt.template import Template
 from structgen.schema.toolset import ToolsTarget
 
@@ -63,16 +62,17 @@ class Chat:
             self._forms[target] = None if tools is None else OwnForm(template, tools)
         return self._forms[target]
 
-    def render(
-        self, messages: Sequence[Message], *, images: int = 0, think: int = 0, tools: Definitions = ()
-    ) -> str:
-        """The prompt for `encode` or `show`, up to the start of the answer or of the reasoning.
+    def opening(self, form: CallForm) -> int:
+        """The token that begins a call. A model may leave out whitespace that its template has before it."""
+        return self.tokens((form.lead((), "name") or "").lstrip())[0]
 
-        `tools` are those of an `OwnForm`.
-        """
+    def render(
+        self, messages: Sequence[Message], *, images: int = 0, think: int = 0, form: OwnForm | None = None
+    ) -> str:
+        """The prompt for `encode` or `show`, up to the start of the answer or of the reasoning."""
         safe = [self._safe_message(message) for message in place_images(messages, images)]
-        template = (self._tool_template if tools else None) or self.template
-        return template.prompt(safe, think=think, tools=tools)
+        template = (self._tool_template if form else None) or self.template
+        return template.prompt(safe, think=think, tools=form.tools if form else ())
 
     def encode(self, text: str) -> list[list[int]]:
         """The tokens of a prompt, in runs between which its images go."""

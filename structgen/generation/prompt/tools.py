@@ -1,4 +1,4 @@
-"""The prompt for `Tools`.
+"""The words of a prompt with tools.
 
 For a model with no form of its own, made-up examples with other tools show one call, two, and none. They
 are the same for every request, so they stay in the KV cache. The real tools come after them, beside the
@@ -8,28 +8,27 @@ user's first message.
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import count, takewhile
+from itertools import count
 from typing import Any
 
 from structgen.compiler import CompiledGrammar, compile
 from structgen.generation.conversation import Message, PastCall
+from structgen.generation.prompt.messages import Examples
+from structgen.generation.prompt.rewrites import Messages
 from structgen.generation.prompt.schema_text import describe_members
-from structgen.generation.request import Request, json_text
+from structgen.generation.request import json_text
 from structgen.schema.annotations import one_line
 from structgen.schema.toolset import Tools, ToolsTarget
+
+FINAL_CALL = Message("user", "Give your final answer as a tool call.")
 
 _FIRST_EXAMPLE_CALL = 90_000
 """Apart from the numbers of the conversation's own calls."""
 
 
-def tools_of(request: Request) -> ToolsTarget | None:
-    return request.target if isinstance(request.target, ToolsTarget) else None
-
-
-def tool_examples(grammar: CompiledGrammar) -> tuple[tuple[str, str], ...]:
+def made_up_examples(grammar: CompiledGrammar) -> Examples:
     target = grammar.target
     assert isinstance(target, ToolsTarget)
     return tuple(
@@ -39,42 +38,37 @@ def tool_examples(grammar: CompiledGrammar) -> tuple[tuple[str, str], ...]:
     )
 
 
-def tool_messages(request: Request, examples: Sequence[tuple[str, str]]) -> list[Message]:
-    """The tools are listed in the text, and calls are a JSON list."""
-    grammar, target = request.grammar, tools_of(request)
-    assert isinstance(grammar, CompiledGrammar)
-    assert target is not None
-    system, own = _parts(request)
-    shown = [
-        turn for text, answer in examples for turn in (Message("user", text), Message("assistant", answer))
-    ]
-    made_up, turns = ([], [*shown, *own]) if request.options.examples else (shown, own)
-    if not turns or turns[0].role != "user":
-        turns.insert(0, Message("user", ""))
-    turns[0] = replace(turns[0], content=_offer(grammar, turns[0].content))
-    return [Message("system", "\n\n".join([*system, _instructions(target)])), *made_up, *turns]
+def offered(grammar: CompiledGrammar, turns: Messages) -> Messages:
+    """The tools are listed in the user's first message."""
+    first, *others = turns if turns and turns[0].role == "user" else (Message("user", ""), *turns)
+    return (replace(first, content=_offer(grammar, first.content)), *others)
 
 
-def own_form_messages(request: Request) -> list[Message]:
-    """The chat template lists the tools and writes the calls, those of the user's examples too."""
-    system, own = _parts(request)
-    messages, numbers = [Message("system", "\n\n".join(system))] * bool(system), count(_FIRST_EXAMPLE_CALL)
-    for text, answer in request.options.examples:
+def as_calls(examples: Examples) -> Messages:
+    """The user's examples, for a chat template that writes calls itself."""
+    turns: list[Message] = []
+    numbers = count(_FIRST_EXAMPLE_CALL)
+    for text, answer in examples:
         calls = tuple(
             PastCall(next(numbers), call["name"], json.dumps(call["arguments"]))
             for call in json.loads(answer)
         )
-        messages += Message("user", text), Message("assistant", "" if calls else "No tool is needed.", calls)
-    return [*messages, *own]
+        turns += Message("user", text), Message("assistant", "" if calls else "No tool is needed.", calls)
+    return tuple(turns)
 
 
-def _parts(request: Request) -> tuple[list[str], list[Message]]:
-    """The user's instructions, and the messages after them."""
-    own = [message.content for message in takewhile(lambda each: each.role == "system", request.messages)]
-    return list(filter(None, [request.options.system, *own])), list(request.messages[len(own) :])
+def in_view(grammar: CompiledGrammar) -> str:
+    """For content that is written once the calls are over."""
+    return f"You have these tools, but call none now. Answer from their results, if any.\n{_listing(grammar)}"
 
 
-def _instructions(target: ToolsTarget) -> str:
+def after_calls(task: str) -> str:
+    return f"Call the tools that you need. Then give your final answer in this form:\n{task}"
+
+
+def instructions(grammar: CompiledGrammar) -> str:
+    target = grammar.target
+    assert isinstance(target, ToolsTarget)
     sentences = [
         'You call tools. Answer with a JSON list of calls, each {"name": ..., "arguments": {...}}.',
         "Take the arguments from the request.",
@@ -131,12 +125,11 @@ _EXAMPLES: tuple[tuple[tuple[str, ...], str, list[dict[str, Any]]], ...] = (
         "I need three seats on the boat to Tallinn.",
         [_call("book_ferry", port="Tallinn", seats=3)],
     ),
-    ((_PAINT,), "What is the height of a wall of 12 rows of bricks?", []),
+    ((_BIRD,), "How fast can a falcon fly?", []),
     (
         (_PAINT,),
         "How much paint do I need for walls of 12.5 and 30 square metres, with 2 coats?",
         [_call("paint_needed", area=12.5, coats=2), _call("paint_needed", area=30, coats=2)],
     ),
-    ((_BIRD,), "How fast can a falcon fly?", []),
     ((_BIRD,), "What do herons eat?", [_call("bird_diet", species="heron")]),
 )

@@ -30,27 +30,29 @@ class Piece(NamedTuple):
 class Answer:
     reply: Reply
     """Its pointers lead into the content, or else into the list of calls."""
-    calls: tuple[tuple[str, str], ...] = ()
-    """The name and the JSON arguments of each."""
-    no_call_confidence: float | None = None
-    """Where the model was offered tools, and called none."""
+    calls: tuple[tuple[str, str], ...] | None = None
+    """The name and the JSON arguments of each. None where the reply is content."""
     is_unfinished: bool = False
     """Whether it was closed by force. A text that only its `maxLength` has cut is as its client wanted it."""
+
+    @property
+    def content(self) -> str | None:
+        return (self.reply.served.preface or None) if self.calls is not None else self.reply.text
 
     def pieces(self, choice: int) -> Iterator[Piece]:
         if self.reply.reasoning:
             yield Piece(choice, "reasoning", self.reply.reasoning)
-        for name, arguments in self.calls:
+        if self.content is not None:
+            yield Piece(choice, "text", self.content, self.reply.served.tokens)
+        for name, arguments in self.calls or ():
             yield from (Piece(choice, "call", name), Piece(choice, "arguments", arguments))
-        if not self.calls:
-            yield Piece(choice, "text", self.reply.text, self.reply.tokens)
 
     def details(self) -> Data:
         """The member that a reply has beyond OpenAI's."""
         reply = self.reply
         fields = {pointer: _ALWAYS_THERE | field.to_data() for pointer, field in reply.fields.items()}
         repairs = [repair._asdict() for repair in reply.repairs]
-        declined = {} if self.no_call_confidence is None else {"no_call_confidence": self.no_call_confidence}
+        declined = {} if reply.served.no_call is None else {"no_call_confidence": reply.served.no_call}
         return {"structgen": {"fields": fields, "truncated": reply.truncated, "repairs": repairs, **declined}}
 
 

@@ -71,7 +71,7 @@ class ChatRequest(Members):
     messages: list[Data] = Field(min_length=1)
     response_format: ResponseFormat | None = None
     tools: Tools | None = None
-    tool_choice: Literal["none", "auto", "required"] | Tool | AllowedTools | None = None
+    tool_choice: members.ToolChoice | Tool | AllowedTools | None = None
     stream_options: StreamOptions | None = None
     max_completion_tokens: int | None = Field(None, ge=1, description=f"By default {members.MAX_TOKENS}.")
     max_tokens: int | None = Field(None, ge=1)
@@ -89,15 +89,15 @@ class ChatRequest(Members):
             raise members.invalid("stop", "`stop` would cut a structured answer short; leave it out")
         if self.top_logprobs and not self.logprobs:
             raise members.invalid("top_logprobs", "`top_logprobs` needs `logprobs` to be true")
-        named, needs_call = self._choice()
+        named, choice = self._choice()
         names = None if named is None else [tool.function.name for tool in named]
         limit = self.max_completion_tokens or self.max_tokens
         options = self._options(limit, self.reasoning_effort)
         return Inquiry(
             messages=self.messages,
             constraint=constraint,
-            tools=members.offered([tool.function for tool in self.tools or ()], names, needs_call=needs_call),
-            needs_call=needs_call,
+            tools=members.offered([tool.function for tool in self.tools or ()], names, choice),
+            choice=choice,
             parallel=self.parallel_tool_calls is not False and not isinstance(self.tool_choice, Tool),
             stops=stops,
             count=self.n or 1,
@@ -106,11 +106,11 @@ class ChatRequest(Members):
             options=members.with_verbosity(options, self.verbosity, constraint),
         )
 
-    def _choice(self) -> tuple[list[Tool] | None, bool]:
-        """The tools that `tool_choice` names, and whether it demands a call."""
+    def _choice(self) -> tuple[list[Tool] | None, members.ToolChoice]:
+        """The tools that `tool_choice` names, and whether to call them."""
         match self.tool_choice:
             case Tool() as tool:
-                return [tool], True
+                return [tool], "required"
             case AllowedTools(allowed_tools=allowed):
-                return allowed.tools, allowed.mode == "required"
-        return [] if self.tool_choice == "none" else None, self.tool_choice == "required"
+                return allowed.tools, allowed.mode
+        return None, self.tool_choice or "auto"

@@ -29,12 +29,12 @@ class ChatReplies(Events):
         return self._head | completion | answers[0].details()
 
     def _choice(self, index: int, answer: Answer) -> Data:
-        message: Data = {"role": "assistant", "content": answer.reply.text, "refusal": None}
+        message: Data = {"role": "assistant", "content": answer.content, "refusal": None}
         if answer.calls:
-            message |= {"content": None, "tool_calls": [_call(*call) for call in answer.calls]}
+            message["tool_calls"] = [_call(*call) for call in answer.calls]
         if answer.reply.reasoning:
             message["reasoning_content"] = answer.reply.reasoning
-        content = None if answer.calls else logprobs(answer.reply.tokens)
+        content = None if answer.content is None else logprobs(answer.reply.served.tokens)
         return {
             "index": index,
             "message": message,

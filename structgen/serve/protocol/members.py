@@ -19,6 +19,7 @@ from structgen.serve.worker import Kind
 Data: TypeAlias = dict[str, Any]
 Effort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Verbosity: TypeAlias = Literal["low", "medium", "high"]
+ToolChoice: TypeAlias = Literal["none", "auto", "required"]
 
 MAX_TOKENS = 4096
 
@@ -87,8 +88,8 @@ class Inquiry:
     """As the chat route has them."""
     constraint: Constraint | None = None
     tools: list[Function] = field(default_factory=list)
-    """Those that `tool_choice` leaves to the model."""
-    needs_call: bool = False
+    """Those that the model is shown."""
+    choice: ToolChoice = "auto"
     parallel: bool = True
     stops: tuple[str, ...] = ()
     count: int = 1
@@ -123,6 +124,7 @@ class Members(BaseModel):
     locale: str | None = Field(None, description="An extension: how the source writes numbers and dates.")
     text_first: bool | None = Field(None, description="An extension: put the text before the schema.")
     examples: list[tuple[str, Any]] | None = Field(None, description="An extension: texts and their values.")
+    probabilities: bool | None = Field(None, description="An extension: weigh every option of an enum.")
 
     @model_validator(mode="after")
     def _refuse_unsupported(self) -> Self:
@@ -167,6 +169,7 @@ class Members(BaseModel):
             "locale": self.locale,
             "text_first": self.text_first,
             "examples": self.examples,
+            "probabilities": self.probabilities,
         }
 
     def _sampler(self) -> Sampler:
@@ -183,12 +186,12 @@ class Members(BaseModel):
         return Sampler(stages, sampler.selector)
 
 
-def offered(tools: list[Function], names: list[str] | None, *, needs_call: bool) -> list[Function]:
+def offered(tools: list[Function], names: list[str] | None, choice: ToolChoice) -> list[Function]:
     """The tools that `tool_choice` names, or without `names` all of them."""
     if missing := set(names or ()) - {tool.name for tool in tools}:
         raise invalid("tool_choice", f"`tool_choice` names {min(missing)!r:.80}, which is not in `tools`")
     chosen = [tool for tool in tools if names is None or tool.name in names]
-    if needs_call and not chosen:
+    if choice == "required" and not chosen:
         raise invalid("tool_choice", "`tool_choice` asks for a call, and there are no `tools`")
     return chosen
 

@@ -35,8 +35,8 @@ def _no_hosted_choice(choice: Any) -> Any:
     return choice
 
 
-ToolChoice = Annotated[
-    Literal["none", "auto", "required"] | FunctionTool | AllowedFunctions, BeforeValidator(_no_hosted_choice)
+AnyToolChoice = Annotated[
+    members.ToolChoice | FunctionTool | AllowedFunctions, BeforeValidator(_no_hosted_choice)
 ]
 
 
@@ -76,7 +76,7 @@ class ResponsesRequest(Members):
     instructions: str | None = None
     text: Text | None = None
     tools: FunctionTools | None = None
-    tool_choice: ToolChoice | None = None
+    tool_choice: AnyToolChoice | None = None
     max_output_tokens: int | None = Field(None, ge=1, description=f"By default {members.MAX_TOKENS}.")
     reasoning: Reasoning | None = None
     include: list[str] | None = None
@@ -87,29 +87,29 @@ class ResponsesRequest(Members):
         form = text.format or TextFormat()
         schema = None if form.type == "text" else members.described(form.schema_, form.description)
         constraint = self._constraint(schema, "text.format")
-        names, needs_call = self._choice()
+        names, choice = self._choice()
         has_logprobs = bool(self.top_logprobs) or "message.output_text.logprobs" in (self.include or ())
         effort = self.reasoning.effort if self.reasoning else None
         options = self._options(self.max_output_tokens, effort)
         return Inquiry(
             messages=self._messages(),
             constraint=constraint,
-            tools=members.offered(list(self.tools or ()), names, needs_call=needs_call),
-            needs_call=needs_call,
+            tools=members.offered(list(self.tools or ()), names, choice),
+            choice=choice,
             parallel=self.parallel_tool_calls is not False and not isinstance(self.tool_choice, FunctionTool),
             logprobs=(self.top_logprobs or 0) if has_logprobs else None,
             stream=bool(self.stream),
             options=members.with_verbosity(options, text.verbosity, constraint),
         )
 
-    def _choice(self) -> tuple[list[str] | None, bool]:
-        """The tools that `tool_choice` names, and whether it demands a call."""
+    def _choice(self) -> tuple[list[str] | None, members.ToolChoice]:
+        """The tools that `tool_choice` names, and whether to call them."""
         match self.tool_choice:
             case FunctionTool(name=name):
-                return [name], True
+                return [name], "required"
             case AllowedFunctions(mode=mode, tools=tools):
-                return [tool.name for tool in tools], mode == "required"
-        return [] if self.tool_choice == "none" else None, self.tool_choice == "required"
+                return [tool.name for tool in tools], mode
+        return None, self.tool_choice or "auto"
 
     def _messages(self) -> list[Data]:
         messages: list[Data] = [{"role": "system", "content": self.instructions}] if self.instructions else []

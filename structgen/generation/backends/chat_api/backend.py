@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Set
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 
 from structgen.errors import BudgetError, ServerError
@@ -25,7 +26,10 @@ _OVERRUN = 16
 class ChatApi(RemoteBackend):
     def __init__(self, connection: Connection, dialect: Dialect, concurrency: int | None) -> None:
         super().__init__(connection, f"{connection.name}#{dialect.model}", concurrency or dialect.width)
-        self.n_ctx, self.lacks = dialect.n_ctx, {**self.lacks, **dialect.lacks}
+        self.n_ctx = dialect.n_ctx
+        self.abilities = replace(
+            self.abilities, images=dialect.sees_images, probabilities=dialect.weighs_options
+        )
         self._dialect = dialect
         self._refused: frozenset[str] = frozenset()
         """The members without which the server answered, after it had refused them."""
@@ -34,7 +38,9 @@ class ChatApi(RemoteBackend):
         return self._begin(partial(self._reply, plan, self._dialect.bodies(plan)))
 
     def room(self, plan: Plan) -> int | None:
-        sizes = (len(message.text.encode(errors="replace")) // _BYTES_PER_TOKEN for message in plan.messages)
+        sizes = (
+            len(message.text.encode(errors="replace")) // _BYTES_PER_TOKEN for message in plan.prompt.messages
+        )
         return self.n_ctx and self.n_ctx - sum(size + _TOKENS_PER_MESSAGE for size in sizes)
 
     def _reply(self, plan: Plan, bodies: list[Data], attempt: ThreadAttempt) -> Reply:

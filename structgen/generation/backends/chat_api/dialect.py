@@ -5,7 +5,7 @@ What differs between servers is in `quirks`. Ollama and our own server subclass 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,7 +48,8 @@ class Dialect:
     n_ctx: int | None = None
     width: int = 4
     has_logprobs: bool = True
-    lacks: Mapping[str, str] = field(default_factory=dict)
+    sees_images: bool = True
+    weighs_options: bool = False
 
     def bodies(self, plan: Plan) -> list[Data]:
         """The second, if any, is for a server that refuses the first one's schema."""
@@ -167,9 +168,11 @@ def _read_content(content: object, heard: Transcript) -> None:
 
 def portable(plan: Plan) -> tuple[Message, ...]:
     """The server's template cannot be probed, so it gets a conversation that nearly all of them keep."""
-    if plan.messages[-1].role == "assistant":  # It would be continued, with a grammar that starts afresh.
+    if (
+        plan.prompt.messages[-1].role == "assistant"
+    ):  # It would be continued, with a grammar that starts afresh.
         raise OptionError("a server cannot honour messages that end with the assistant's; add the user's")
-    placed = tuple(place_images(plan.messages, len(plan.request.images)))
+    placed = tuple(place_images(plan.prompt.messages, len(plan.request.images)))
     return rewritten(placed, (calls_as_text, later_system_as_user, alternating))
 
 

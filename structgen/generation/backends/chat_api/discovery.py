@@ -23,7 +23,9 @@ def find_dialect(connection: Connection, name: str) -> Dialect:
     path, n_ctx = f"{prefix}/chat/completions", member(card, "max_model_len", int)
     if owner == "structgen":
         width = member(card, "slots", int) or 1
-        return StructgenServer(model, path, BY_OWNER[owner], n_ctx, width, has_logprobs=False)
+        return StructgenServer(
+            model, path, BY_OWNER[owner], n_ctx, width, has_logprobs=False, weighs_options=True
+        )
     if owner not in BY_OWNER:
         with suppress(ServerError):  # Then it is not Ollama, or it is behind a proxy that passes only /v1.
             if "version" in connection.ask("/api/version"):

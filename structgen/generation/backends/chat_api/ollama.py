@@ -33,9 +33,8 @@ class Ollama(Dialect):
         loaded = member(connection.get("/api/ps"), "models", list) or []
         sizes = (member(each, "context_length", int) for each in loaded if member(each, "name", str) == model)
         sees = "vision" in (member(about, "capabilities", list) or ["vision"])
-        lacks = {} if sees else {"images": "choose a vision model"}
         think = OLLAMA_THINK.get(member(about.get("details"), "family", str) or "", False)
-        return cls(model, "/api/chat", OLLAMA, next(sizes, None), lacks=lacks, think=think)
+        return cls(model, "/api/chat", OLLAMA, next(sizes, None), sees_images=sees, think=think)
 
     def bodies(self, plan: Plan) -> list[Data]:
         options = plan.request.options

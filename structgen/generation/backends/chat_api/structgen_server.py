@@ -10,10 +10,10 @@ from structgen.generation.backends.chat_api.dialect import Data, Dialect, Transc
 from structgen.generation.backends.chat_api.schemas import response_format
 from structgen.generation.backends.connection import member
 from structgen.generation.conversation import Message
-from structgen.generation.prompt.tools import tools_of
 from structgen.generation.request import Request
 from structgen.generation.result import Field, Repair, Reply
 from structgen.schema.target import Target
+from structgen.schema.toolset import ToolsTarget
 
 _NO_CONTENT = 'root ::= ""'
 
@@ -27,20 +27,20 @@ class StructgenServer(Dialect):
     def _body(self, plan: Plan, target: Target) -> Data:
         request, options = plan.request, plan.request.options
         system = [Message("system", options.system)] if options.system else []
-        correction = plan.messages[-2:] if request.rejected else ()
         body = self._common(request) | {
-            "messages": self._messages([*system, *request.messages, *correction], request.images),
+            "messages": self._messages([*system, *request.messages, *plan.prompt.correction], request.images),
             "examples": [(text, json.loads(answer)) for text, answer in options.examples],
             "source": request.source,
             "locale": options.locale,
             "text_first": options.text_first,
+            "probabilities": options.probabilities,
         }
-        if (tools := tools_of(request)) is None:
+        if not isinstance(target, ToolsTarget):
             return body | response_format(target.json_schema)
         return body | {
-            "tools": [tool.definition() for tool in tools.tools.values()],
-            "tool_choice": "required" if tools.required else "auto",
-            "parallel_tool_calls": tools.parallel,
+            "tools": [tool.definition() for tool in target.tools.values()],
+            "tool_choice": "required" if target.required else "auto",
+            "parallel_tool_calls": target.parallel,
             "grammar": _NO_CONTENT,
         }
 
@@ -54,7 +54,7 @@ class StructgenServer(Dialect):
 
     def reply(self, request: Request, heard: Transcript) -> Reply:
         reply = super().reply(request, heard)
-        if tools_of(request) is not None:
+        if isinstance(request.target, ToolsTarget):
             given = heard.extras.get("calls", {}).values()
             calls = [{"name": call["name"], "arguments": json.loads(call["arguments"])} for call in given]
             reply = replace(reply, text=json.dumps(calls, ensure_ascii=False))

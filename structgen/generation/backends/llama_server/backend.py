@@ -7,6 +7,7 @@ cannot parse one. Each piece of a reply is followed through the grammar here, as
 from __future__ import annotations
 
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import PureWindowsPath
 from typing import Any
@@ -35,8 +36,8 @@ class LlamaServer(RemoteBackend):
         self.n_ctx: int = n_ctx
         self.served = PureWindowsPath(member(properties, "model_path", str) or "").name  # With either slash.
         self._prompter = Prompter(connection, properties)
-        if not member(properties.get("modalities"), "vision", bool):
-            self.lacks = {**self.lacks, "images": "start it with a vision model and --mmproj"}
+        sees = member(properties.get("modalities"), "vision", bool)
+        self.abilities = replace(self.abilities, images=bool(sees))
 
     def attempt(self, plan: Plan) -> Attempt:
         options = plan.request.options

@@ -12,7 +12,7 @@ from structgen.generation.backends.base import Plan
 from structgen.generation.backends.connection import Connection, encoded_image
 from structgen.generation.backends.llama_server.samplers import refusal
 from structgen.generation.conversation import Message, place_images
-from structgen.generation.prompt.rewrites import calls_as_text
+from structgen.generation.prompt.rewrites import Rewrite, calls_as_text, rewritten
 from structgen.generation.prompt.template import Template
 
 _MAY_BE_CONTROL = re.compile(r"<[^<>\s]+>|\[[^\[\]\s]+\]")
@@ -36,7 +36,7 @@ class Prompter:
         messages = self._messages(plan)
         spelt: dict[str, list[int]] = {}
         if any(self._as_ids(call.name + call.arguments) for each in messages for call in each.calls):
-            messages = self._messages(replace(plan, messages=calls_as_text(plan.messages)))
+            messages = self._messages(plan, calls_as_text)
         for index, message in enumerate(messages):
             if tokens := self._as_ids(message.content):
                 messages[index] = replace(message, content=f"{{{uuid.uuid4().hex}}}")
@@ -64,10 +64,12 @@ class Prompter:
         tokens = self.tokens(text, parse_special=False)
         return None if tokens == self.tokens(text) else tokens
 
-    def _messages(self, plan: Plan) -> list[Message]:
-        if plan.messages[-1].role == "assistant":  # It would be continued, with a grammar that starts afresh.
+    def _messages(self, plan: Plan, *rewrites: Rewrite) -> list[Message]:
+        if (
+            plan.prompt.messages[-1].role == "assistant"
+        ):  # It would be continued, with a grammar that starts afresh.
             raise refusal("messages that end with the assistant's")
-        messages = place_images(plan.messages, len(plan.request.images))
+        messages = place_images(rewritten(plan.prompt.messages, rewrites), len(plan.request.images))
         return list(self._template.fit(messages) if self._has_template else calls_as_text(tuple(messages)))
 
     def _applied(self, messages: Sequence[Message]) -> str:

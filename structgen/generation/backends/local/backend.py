@@ -7,24 +7,23 @@ import threading
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import lru_cache
-from itertools import dropwhile
 from pathlib import Path
 from typing import Any, Self
 
 from structgen import hub, llama
 from structgen.errors import OptionError, StructgenError
-from structgen.generation.backends.base import Attempt, Backend, Plan
+from structgen.generation.backends.base import Abilities, Attempt, Backend, Plan
 from structgen.generation.backends.local.attempt import LocalAttempt
 from structgen.generation.backends.local.scheduler import Scheduler
-from structgen.generation.backends.local.tree import cell_count
 from structgen.generation.conversation import Message
-from structgen.generation.decode.needs import Item, common_length
+from structgen.generation.decode.needs import Item, cell_count, common_length
+from structgen.generation.prompt.call_forms import OwnForm
 from structgen.generation.prompt.chat import Chat
-from structgen.generation.prompt.tools import own_form_messages, tools_of
 from structgen.llama.checks import MAX_SEQUENCES, check_integer
 from structgen.llama.context import memory_sizes
 from structgen.llama.offload import STATES_PER_REQUEST, fitting_layers, state_budget
 from structgen.llama.params import ContextParams, ModelParams, split
+from structgen.schema.toolset import ToolsTarget
 
 _WIDTH = 16
 _SEQUENCES = 128
@@ -60,10 +59,7 @@ class LocalBackend(Backend):
         self._blank_prompt = lru_cache(maxsize=_KEPT_STEMS)(self._encode_blank)
         self._scheduler = Scheduler(self._context, self.projector, width)
         self.width = self._scheduler.width
-        if projector is None:
-            self.lacks = {
-                "images": "load a vision model, with mmproj= if its projector is not found beside it"
-            }
+        self.abilities = Abilities(images=projector is not None)
         if parameters.get("adapters") is not None:
             self._context.set_adapters(parameters["adapters"])
 
@@ -114,6 +110,9 @@ class LocalBackend(Backend):
         prompt = self.prompt(plan)
         return LocalAttempt(plan, prompt, self.chat, self.n_ctx, self._scheduler, self._stem(plan, prompt))
 
+    def own_form(self, tools: ToolsTarget) -> OwnForm | None:
+        return self.chat.own_form(tools)
+
     def room(self, plan: Plan) -> int:
         return self.n_ctx - cell_count(self.prompt(plan))
 
@@ -139,29 +138,18 @@ class LocalBackend(Backend):
         """The length of the instructions and examples, which other prompts will begin with too."""
         if plan.request.is_private:
             return 0
-        own = dropwhile(lambda message: message.role == "system", plan.request.messages)
-        pairs = bool(plan.request.rejected) + plan.request.retrieved
-        count = max(0, len(plan.messages) - len(list(own)) - 2 * pairs)
         try:
-            return common_length(
-                prompt, self._blank_prompt(plan.messages[:count], plan.request.options.think)
-            )
+            shared = self._blank_prompt(plan.prompt.shared, plan.request.options.think, plan.prompt.form)
         except StructgenError:  # The template wants another kind of message here.
             return 0
+        return common_length(prompt, shared)
 
-    def _encode_blank(self, shared: tuple[Message, ...], think: int) -> list[int]:
-        return self.chat.encode(self.chat.render([*shared, Message("user", "")], think=think))[0]
+    def _encode_blank(self, shared: tuple[Message, ...], think: int, form: OwnForm | None) -> list[int]:
+        return self.chat.encode(self.chat.render([*shared, Message("user", "")], think=think, form=form))[0]
 
     def _prompt_text(self, plan: Plan) -> str:
-        request = plan.request
-        messages, definitions = plan.messages, []
-        if (target := tools_of(request)) and (form := self.chat.own_form(target)):
-            correction = plan.messages[-2:] if request.rejected else ()
-            messages = (*own_form_messages(request), *correction)
-            definitions = list(form.tools)
-        return self.chat.render(
-            messages, images=len(request.images), think=request.options.think, tools=definitions
-        )
+        images, think = len(plan.request.images), plan.request.options.think
+        return self.chat.render(plan.prompt.messages, images=images, think=think, form=plan.prompt.form)
 
     def close(self) -> None:
         for part in (self._projector, self._context, self._weights if self._owns_weights else None):

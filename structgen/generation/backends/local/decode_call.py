@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from structgen.errors import BatchError, ImageError
 from structgen.generation.backends.local.slots import Slot, Slots
 from structgen.generation.backends.local.tasks import Branch, Task
-from structgen.generation.backends.local.tree import Node, cell_count
-from structgen.generation.decode.needs import Item, common_length
+from structgen.generation.backends.local.tree import Node
+from structgen.generation.decode.needs import Item, cell_count, common_length
 from structgen.llama import Batch, Context, Projector
 
 _LONG_RUN = 64

@@ -10,10 +10,6 @@ from collections.abc import Iterator, Sequence
 from structgen.generation.decode.needs import Item
 
 
-def cell_count(items: Sequence[Item]) -> int:
-    return sum(1 if isinstance(item, int) else item.size for item in items)
-
-
 class Node:
     __slots__ = ("children", "depth", "item", "parent", "position", "sequences")
 

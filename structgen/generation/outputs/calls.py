@@ -1,0 +1,240 @@
+"""The writer of tool calls: whether to call, which tool, its arguments, and whether to go on.
+
+The model reads and writes its own form for calls, if it has one, and the reply is the JSON list that the
+target validates. A call has effects, so only the model's own probability decides whether there is one. The
+name and the arguments are chosen as any other value is. The shipped weights were fitted on values that a
+text states, and make arguments worse, so those are scored by the model alone.
+"""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from structgen.compiler import CompiledGrammar, compile
+from structgen.errors import BudgetError, Problem, TruncationError
+from structgen.generation.choosing.lookahead import TINY, Lookahead
+from structgen.generation.choosing.scorer import Scorer
+from structgen.generation.choosing.slot import Name, Slot
+from structgen.generation.choosing.tools import MODEL_ALONE, NamePosition, NameSearch
+from structgen.generation.conversation import PastCall, latest_request, spent_calls
+from structgen.generation.decode.answer import Answer
+from structgen.generation.decode.branches import Branch
+from structgen.generation.decode.needs import Item, Steps, cell_count, common_length
+from structgen.generation.outputs.content import ContentWriter
+from structgen.generation.outputs.plan import Plan
+from structgen.generation.outputs.values import ValueWriter
+from structgen.generation.outputs.writer import Runtime, Writer
+from structgen.generation.prompt.call_forms import CallForm, ListForm, around_name
+from structgen.generation.prompt.tools import FINAL_CALL
+from structgen.generation.request import FREE_TEXT
+from structgen.generation.result import Alternative, Field, Reply
+from structgen.sampling import GrammarStage, Temperature
+from structgen.schema.toolset import ToolsTarget
+
+CALL_FROM = 0.8
+"""The probability from which a model that was trained on tools calls rather than answers.
+
+Below it, such a call is more often wrong than right: see `benchmarks/tool_calls.py`.
+"""
+
+
+class CallWriter(Writer):
+    def __init__(self, plan: Plan, runtime: Runtime) -> None:
+        super().__init__(plan, runtime)
+        grammar = plan.request.grammar
+        assert isinstance(grammar, CompiledGrammar)
+        assert isinstance(grammar.target, ToolsTarget)
+        self._grammar, self._target, self._list = grammar, grammar.target, ListForm(grammar)
+        self._form: CallForm = plan.prompt.form or self._list
+        self._random = random.Random(self._options.seed)
+        self._prompt: list[Item] = []
+        self._calls: list[PastCall] = []
+        self._reply = Reply("[]")
+        self._no_call = 0.0
+        self._content: ContentWriter | None = None
+
+    @property
+    def text(self) -> str:
+        return self._reply.text.removesuffix("]") if self._calls else ""
+
+    @property
+    def content(self) -> str:
+        return self._content.text if self._content else ""
+
+    def _least_tokens(self, room: int) -> int:
+        return 1
+
+    def _write(self, prompt: list[Item]) -> Steps[Reply]:
+        self._prompt = prompt
+        if (yield from self._would_answer()):
+            self._prompt = self._with_turn(FINAL_CALL)
+        yield from self._add_calls(is_begun=self._target.required)
+        if self._request.otherwise and self._plan.prompt.form and not (self._calls or self._reply.truncated):
+            request = self._request.for_content()
+            request = replace(request, options=replace(request.options, think=0))
+            self._content = ContentWriter(Plan(request, self._plan.prompt, ()), self._runtime)
+            said = yield from self._as_content(self._content.begin(prompt))
+            if self._content.leads_to_calls:
+                self._prompt = [*prompt, *self._content.tokens]
+                yield from self._add_calls(is_begun=True)
+            if not self._calls:
+                return said
+            self._reply = replace(self._reply, served=said.served._replace(preface=said.text, no_call=None))
+        written = self.usage.completion_tokens + len(self._model.spell(self._reply.text))
+        self.usage = replace(self.usage, completion_tokens=min(written, self._options.max_tokens))
+        if self._reply.truncated and self._options.on_limit == "raise":
+            cause = f"the calls did not end within max_tokens={self._options.max_tokens:,} or the context"
+            raise TruncationError(f"{cause}; raise it", text=self.text, pointer=self._reply.truncated[-1])
+        return self._reply if self._calls else replace(self._reply, fields={"": Field(self._no_call)})
+
+    def _repaired(self, problems: Sequence[Problem]) -> Steps[Reply] | None:
+        steps = self._content.repair(problems) if self._content and not self._calls else None
+        return steps and self._as_content(steps)
+
+    def _would_answer(self) -> Steps[bool]:
+        """Whether a call is required of a model that has its results, and would now answer in words.
+
+        Forced to call then, it takes any tool. Asked for its final answer, it takes the one for that.
+        """
+        if not (
+            self._target.required and self._plan.prompt.form and self._request.messages[-1].role == "tool"
+        ):
+            return False
+        return (yield from self._going_on(self._tokens(self._form.lead((), "name") or ""), None)) < 1 / 2
+
+    def _add_calls(self, *, is_begun: bool) -> Steps[None]:
+        try:
+            while (yield from self._add_call(is_begun)) and self._target.parallel:
+                is_begun = False
+        except BudgetError:  # The model wants another call, for which there is no room.
+            if self._target.required and not self._calls:
+                raise
+            self._reply = replace(self._reply, truncated=(*self._reply.truncated, ""))
+
+    def _add_call(self, is_begun: bool) -> Steps[bool]:
+        """False if the model would rather stop."""
+        calls = [self._chat.safe_call(call) for call in self._calls]
+        if (around := around_name(self._form, calls)) is None:
+            return False
+        before = self._tokens(around[0])
+        self._check_room(1, self._runtime.n_ctx - cell_count(self._prompt) - len(before))
+        going = 1.0 if is_begun else (yield from self._going_on(before, self._form.ending(calls)))
+        is_needed = self._target.required and not calls
+        least = -1.0 if is_needed else self._least_probability()
+        tools = {} if going <= least else (yield from self._ranked(before, around[1]))
+        # A name that was not offered is no call, and neither is one that has its result.
+        while tools and (presence := going * min(1.0, sum(raw for _, raw in tools.values()))) > least:
+            name = self._pick({name: share for name, (share, _) in tools.items()})
+            arguments = yield from self._write_arguments(calls, name)
+            call = PastCall(len(calls) + 1, name, arguments.text)
+            if any(call.data == each.data for each in self._calls):
+                break
+            if call.data not in spent_calls(self._request.messages) or (is_needed and len(tools) == 1):
+                self._commit(call, arguments, 1.0 if is_needed else presence, tools)
+                return True
+            del tools[name]
+        self._no_call = 1 - (presence if tools else going)
+        return False
+
+    def _going_on(self, going: list[int], ending: str | None) -> Steps[float]:
+        """The probability of one more call, by the token at which it parts from `ending` or any text."""
+        stopping = self._tokens(ending or "")
+        fork, branch = common_length(going, stopping), Branch()
+        yield from branch.evaluate([*self._prompt, *going[:fork]], [()])
+        if fork < len(stopping):
+            more, none = branch.probability(going[fork]), branch.probability(stopping[fork])
+            return more / max(more + none, TINY)
+        return sum(
+            map(branch.probability, {going[fork], going[fork] if fork else self._chat.opening(self._form)})
+        )
+
+    def _least_probability(self) -> float:
+        """Sampling from log-odds is comparing them with logistic noise."""
+        is_first = self._plan.prompt.form and not self._calls
+        odds, chance = CALL_FROM / (1 - CALL_FROM) if is_first else 1.0, self._random.uniform(TINY, 1 - 1e-9)
+        return (1 + math.tanh((math.log(odds) + self._temperature * math.log(chance / (1 - chance))) / 2)) / 2
+
+    def _pick(self, shares: dict[str, float]) -> str:
+        noise = {name: -self._temperature * math.log(self._random.expovariate(1) + TINY) for name in shares}
+        return max(shares, key=lambda name: math.log(shares[name] + TINY) + noise[name])
+
+    @property
+    def _temperature(self) -> float:
+        sampler = self._options.sampler
+        given = (stage.value for stage in sampler.stages if isinstance(stage, Temperature))
+        return 0.0 if sampler.is_greedy else math.prod(given)
+
+    def _ranked(self, before: list[int], after: str) -> Steps[dict[str, tuple[float, float]]]:
+        """Each tool's share, and the model's own probability of its name."""
+        model, specials = self._model, self._model.special_tokens
+        held = before[-1:] if before[-1] not in specials.values() else []  # It may merge with a name.
+        items = [*self._prompt, *before[: len(before) - len(held)]]
+        answer = Answer(
+            model, items, GrammarStage(FREE_TEXT, model, start=0), self._sampler(items), is_json=False
+        )
+        ahead = Lookahead(answer, answer.spelt(held), self._runtime.n_ctx - cell_count(items))
+        ending = b"" if after.startswith(tuple(specials)) else after[:1].encode()
+        position = NamePosition(self._grammar, b"", answer.cursor, None, "name", 0, ending)
+        # The words of a request speak for its first call, and would bring the same tool up again after it.
+        asked = "" if self._calls else latest_request(self._request.messages)
+        slot = Slot(asked, "/name", Name("/name", "name", ""))
+        scorer = Scorer.of(self._grammar, ()) if self._plan.compares_values else MODEL_ALONE
+        tools = {name: tool.description for name, tool in self._target.tools.items()}
+        search = NameSearch(position, slot, ahead, scorer)
+        return (yield from search.rank(tools, is_exhaustive=self._options.probabilities))
+
+    def _write_arguments(self, calls: list[PastCall], name: str) -> Steps[Reply]:
+        spent = self.usage.completion_tokens + len(self._model.spell(self._list.lead(self._calls, name))) + 1
+        self._check_room(spent + 1, self._runtime.n_ctx)
+        budget, grammar = self._options.max_tokens - spent, _argument_grammars(self._grammar)[name]
+        options = replace(
+            self._options, max_tokens=budget, think=0, on_limit="close", examples=(), logprobs=None
+        )
+        plan = Plan(
+            replace(self._request, grammar=grammar, options=options), self._plan.prompt, (), MODEL_ALONE
+        )
+        lead = self._tokens(self._form.lead(calls, self._chat.safe(name)) or "")
+        return ValueWriter(plan, self._runtime, is_embedded=True).begin([*self._prompt, *lead])
+
+    def _commit(
+        self, call: PastCall, arguments: Reply, presence: float, tools: dict[str, tuple[float, float]]
+    ) -> None:
+        scale = presence / max(sum(share for share, _ in tools.values()), TINY)
+        ranked = sorted(tools, key=tools.__getitem__, reverse=True)
+        alternatives = {name: Alternative(name, scale * tools[name][0], tools[name][1]) for name in ranked}
+        own, place, reply = alternatives[call.name], f"/{len(self._calls)}", self._reply
+        name = Field(own.probability, tuple(alternatives.values()), raw_probability=own.raw_probability)
+        self._calls.append(call)
+        arguments = arguments.within(f"{place}/arguments")
+        self._reply = Reply(
+            self._list.ending(self._calls),
+            truncated=reply.truncated + arguments.truncated,
+            fields={**reply.fields, f"{place}/name": name, **arguments.fields},
+            repairs=reply.repairs + arguments.repairs,
+        )
+
+    def _as_content(self, steps: Steps[Reply]) -> Steps[Reply]:
+        reply = yield from steps
+        self.usage = replace(self.usage, completion_tokens=reply.usage.completion_tokens)
+        return replace(reply, served=reply.served._replace(no_call=self._no_call))
+
+    def _tokens(self, text: str) -> list[int]:
+        return self._chat.tokens(text, is_start=self._prompt[-1] in self._model.special_tokens.values())
+
+
+@lru_cache(maxsize=64)
+def _argument_grammars(grammar: CompiledGrammar) -> dict[str, CompiledGrammar]:
+    assert isinstance(grammar.target, ToolsTarget)
+    return {
+        name: compile(
+            tool.arguments,
+            whitespace=grammar.whitespace,
+            key_order=grammar.key_order,
+            additional_properties=grammar.additional_properties,
+        )
+        for name, tool in grammar.target.tools.items()
+    }
