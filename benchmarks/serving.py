@@ -4,7 +4,7 @@
     python benchmarks/serving.py soak [--model MODEL] [--requests 500]
 
 `throughput` has 8 clients ask each server for records and for plain text, from the same prompts, once their
-shared part is cached. `soak` has 32 clients send requests of which a tenth are malformed or abandoned. It
+shared part is cached. `soak` has 32 clients send requests to both routes, a tenth malformed or abandoned. It
 checks each answer, and follows the server's memory. It exits with 1 if any answer is wrong.
 """
 
@@ -34,7 +34,7 @@ from structgen.generation.prompt.schema_text import describe
 DATA = Path(__file__).parent / "data"
 RENTALS = [json.loads(line) for line in (DATA / "rentals.jsonl").read_text("utf-8").splitlines()]
 SCHEMA = json.loads((DATA / "rentals.schema.json").read_text("utf-8"))
-PATH = "/v1/chat/completions"
+PATH, RESPONSES = "/v1/chat/completions", "/v1/responses"
 Body = dict[str, Any]
 
 
@@ -110,7 +110,9 @@ def soak_request(client: httpx.Client, number: int) -> tuple[str, bool]:
     body = chat(("user", f"Rent {number}."), max_tokens=12, response_format=as_format(schema))
     if number % 10 == 9:
         return misbehave(client, number // 10, body)
-    if number % 10 == 8:
+    if number // 10 % 2:
+        kind, text = ask_for_response(client, number, schema)
+    elif number % 10 == 8:
         tool = {"type": "function", "function": {"name": "pay", "parameters": schema}}
         body = chat(("user", f"Pay {number}."), max_tokens=32, tools=[tool], tool_choice="required")
         reply = client.post(PATH, json=body | {"parallel_tool_calls": False}).raise_for_status().json()
@@ -125,22 +127,46 @@ def soak_request(client: httpx.Client, number: int) -> tuple[str, bool]:
     return kind, jsonschema.Draft202012Validator(schema).is_valid(json.loads(text))
 
 
+def ask_for_response(client: httpx.Client, number: int, schema: Body) -> tuple[str, str]:
+    """The same kinds of request at /v1/responses. Gives the kind and the answer."""
+    form = {"type": "json_schema", "name": "answer", "schema": schema}
+    body = {"input": f"Rent {number}.", "max_output_tokens": 12, "text": {"format": form}}
+    if number % 10 == 8:
+        tool = {"type": "function", "name": "pay", "parameters": schema}
+        body = {
+            "input": f"Pay {number}.",
+            "max_output_tokens": 32,
+            "tools": [tool],
+            "tool_choice": "required",
+        }
+        reply = client.post(RESPONSES, json=body).raise_for_status().json()
+        return "response, tool", reply["output"][0]["arguments"]
+    if number % 2:
+        lines = client.post(RESPONSES, json=body | {"stream": True}).raise_for_status().iter_lines()
+        events = [json.loads(line[6:]) for line in lines if line.startswith("data: {")]
+        return "response, stream", "".join(each.get("delta", "") for each in events)
+    reply = client.post(RESPONSES, json=body).raise_for_status().json()
+    return "response, record", reply["output"][0]["content"][0]["text"]
+
+
 def misbehave(client: httpx.Client, number: int, body: Body) -> tuple[str, bool]:
-    endless = chat(("user", "Count."), grammar="root ::= [0-9]{1500}")
+    """Each route ignores the other's name for the prompt, so one body serves both."""
+    path = RESPONSES if number // 6 % 2 else PATH
+    endless = chat(("user", "Count."), input="Count.", grammar="root ::= [0-9]{1500}")
     if number % 6 == 0:
-        with client.stream("POST", PATH, json=endless | {"stream": True}) as response:
+        with client.stream("POST", path, json=endless | {"stream": True}) as response:
             return "abandoned", response.status_code == 200
     if number % 6 == 1:
         with suppress(httpx.TimeoutException):
-            return "abandoned", not client.post(PATH, json=endless, timeout=2)
+            return "abandoned", not client.post(path, json=endless, timeout=2)
         return "abandoned", True
     content, status = [
         (json.dumps(body)[:-9], 400),
-        (json.dumps(body | {"response_format": as_format({"type": "text"})}), 400),
-        (json.dumps(chat(("user", "word " * 20_000))), 400),
+        (json.dumps(endless | {"grammar": None, "json_schema": {"type": "text"}}), 400),
+        (json.dumps(chat(("user", "word " * 20_000), input="word " * 20_000)), 400),
         (" " * (17 << 20), 413),
     ][number % 6 - 2]
-    response = client.post(PATH, content=content, headers={"Content-Type": "application/json"})
+    response = client.post(path, content=content, headers={"Content-Type": "application/json"})
     return "malformed", response.status_code == status and "message" in response.json()["error"]
 
 

@@ -24,6 +24,7 @@ from structgen.serve.protocol.chat import ChatRequest
 from structgen.serve.protocol.chat_replies import ChatReplies
 from structgen.serve.protocol.response_events import ResponseEvents
 from structgen.serve.protocol.responses import NO_STATE, ResponsesRequest
+from structgen.serve.protocol.systemone import Decisions, SystemOneRequest
 
 _ERRORS: dict[int | str, dict[str, Any]] = {
     "4XX": {"description": '`{"error": {"message", "type", "param", "code"}}`, as OpenAI has it.'}
@@ -69,6 +70,11 @@ def create_app(
     async def responses(body: ResponsesRequest) -> Response:
         """OpenAI's response, with no state: each request holds the whole conversation."""
         return Exchange([body.inquiry()], ResponseEvents(body, service.name), service)
+
+    @app.post("/v1/systemone", dependencies=keyed, responses=_ERRORS)
+    async def systemone(body: SystemOneRequest) -> Response:
+        """Typed questions about a state, answered with the probability of every option."""
+        return Exchange(body.inquiries(), Decisions(body, service.name), service)
 
     @app.api_route("/v1/responses/{_:path}", methods=["GET", "POST", "DELETE"], include_in_schema=False)
     @app.api_route("/v1/conversations{_:path}", methods=["GET", "POST", "DELETE"], include_in_schema=False)
