@@ -64,7 +64,7 @@ def test_the_prompt_has_a_fixed_part_and_then_the_nearest_examples(folder):
         list(structgen.generate_many(ORDER, texts, model=model, examples=orders(1, seed=5)))
         first, second = model.base.backend.plans
     fixed = len(first.examples) - first.request.retrieved
-    assert first.messages[0].content.startswith("Read orders.")
+    assert first.prompt.messages[0].content.startswith("Read orders.")
     assert first.examples[0][0] == orders(1, seed=5)[0][0]
     assert first.examples[:fixed] == second.examples[:fixed]
     assert ("wool rug" in first.examples[-1][0], " pan" in second.examples[-1][0]) == (True, True)
