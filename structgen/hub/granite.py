@@ -34,7 +34,7 @@ def as_llama_settings(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def as_llama_weights(weights: dict[str, Weight]) -> dict[str, Weight]:
-    renamed = {}
+    renamed: dict[str, Weight] = {}
     for name, weight in weights.items():
         layer, _, part = name.partition(".shared_mlp.")
         match part:
