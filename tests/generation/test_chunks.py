@@ -330,6 +330,8 @@ def test_passages_are_all_that_is_read_and_spans_are_those_of_the_source():
     assert backend.chunks == ["\n\n".join(source[start:end] for start, end in result.read)]
     assert len(backend.chunks[0]) < len(source) / 4
     assert "only passages were read" in result.warnings[0]
+    shown = structgen.render_prompt(Terms, source, model=DrivenModel(backend), split="passages")
+    assert shown.endswith(backend.chunks[0])
 
 
 def test_all_is_read_if_a_required_value_is_in_no_passage():

@@ -16,7 +16,7 @@ from structgen.generation.decode.lengths import seemingly_cut
 from structgen.generation.driver import chunks, plans
 from structgen.generation.driver.doubts import flagging
 from structgen.generation.driver.jobs import GeneratorJob, Waits
-from structgen.generation.driver.passages import from_passages
+from structgen.generation.driver.passages import from_passages, selected
 from structgen.generation.driver.repairs import Rejections
 from structgen.generation.driver.validation import check_reply
 from structgen.generation.driver.walks import BlankCache, walk_labels
@@ -103,6 +103,9 @@ class DrivenModel(LanguageModel):
 
     def render(self, request: Request) -> str:
         self.check_open()
+        if request.options.split == "passages":
+            request, passages = selected(request, Ranker())
+            request = chunks.with_source(request, passages.text)
         return self.backend.render(plans.full_plan(request, backend=self.backend))
 
     @property

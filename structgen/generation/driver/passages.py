@@ -17,12 +17,10 @@ from structgen.generation.request import Request
 
 
 def from_passages(start: Callable[[Request], Job], request: Request, ranker: Ranker) -> Waits:
-    """The examples are cut down likewise. If a required value is in no passage, all of the source is read."""
-    assert isinstance(request.grammar, CompiledGrammar)
-    wanted, source = list(queries(request.grammar.fields.root)), request.source
-    examples = tuple((ranker.select(text, wanted).text, answer) for text, answer in request.options.examples)
-    request = replace(request, options=replace(request.options, examples=examples, split=True))
-    for excerpt in dict.fromkeys([ranker.select(source, wanted), Excerpt.of(source, [(0, len(source))])]):
+    """If a required value is in no passage, all of the source is read."""
+    source = request.source
+    request, passages = selected(request, ranker)
+    for excerpt in dict.fromkeys([passages, Excerpt.of(source, [(0, len(source))])]):
         job = start(with_source(request, excerpt.text))
         try:
             yield [job]
@@ -39,6 +37,15 @@ def from_passages(start: Callable[[Request], Job], request: Request, ranker: Ran
     share = sum(end - start for start, end in excerpt.spans) / max(1, len(source.strip()))
     warnings = (f"only passages were read, which are {int(100 * share)}% of the text",) * (share < 1)
     return replace(result, fields=fields, read=excerpt.spans, warnings=warnings)
+
+
+def selected(request: Request, ranker: Ranker) -> tuple[Request, Excerpt]:
+    """The request with its examples cut down to their passages, and the passages of its source."""
+    assert isinstance(request.grammar, CompiledGrammar)
+    wanted = list(queries(request.grammar.fields.root))
+    examples = tuple((ranker.select(text, wanted).text, answer) for text, answer in request.options.examples)
+    options = replace(request.options, examples=examples, split=True)
+    return replace(request, options=options), ranker.select(request.source, wanted)
 
 
 def queries(field: Field) -> Iterator[Query]:
