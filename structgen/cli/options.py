@@ -56,6 +56,13 @@ class GenerationFlags(NamedTuple):
     escalate: Annotated[
         str | None, Option(metavar="MODEL", help="A larger model, for the records that need review or fail.")
     ] = None
+    review_below: Annotated[
+        float | None,
+        Option(
+            metavar="P",
+            help="Flag an untuned model's values below this confidence, by default 0.5.",
+        ),
+    ] = None
     system: Annotated[str | None, Option(metavar="TEXT", help="Instructions for the model.")] = None
     examples: Annotated[
         Path | None,

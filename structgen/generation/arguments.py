@@ -47,6 +47,7 @@ class Keywords(TypedDict, total=False):
 
     model: Any
     escalate: Any
+    review_below: float
     system: str | None
     examples: Iterable[tuple[str | Document, Any]] | None
     source: str | Document | None

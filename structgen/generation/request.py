@@ -13,7 +13,7 @@ from structgen.documents.document import Document
 from structgen.errors import Attempt, OptionError
 from structgen.generation.conversation import Chat, Message
 from structgen.grammar import Grammar
-from structgen.llama.checks import check_choice, check_integer, check_kind
+from structgen.llama.checks import check_choice, check_integer, check_kind, check_number
 from structgen.llama.images import Image, ImageSource
 from structgen.sampling import Sampler
 from structgen.schema.target import Target
@@ -58,6 +58,8 @@ class Options:
     think: int = 0
     split: bool | Literal["passages"] = False
     calibrate: bool = True
+    review_below: float = 0.5
+    """Below this confidence a value needs review. By default, where it is more likely wrong than right."""
     locale: str | None = None
     text_first: bool = False
     probabilities: bool = False
@@ -75,6 +77,7 @@ class Options:
             check_kind("locale", self.locale, str)
         if self.seed is not None:
             check_integer("seed", self.seed, -(2**63), 2**64 - 1)
+        check_number("review_below", self.review_below, 0, 1)
         check_integer("max_tokens", self.max_tokens, 1)
         check_integer("max_retries", self.max_retries, 0)
         check_integer("think", self.think, 0)

@@ -47,6 +47,13 @@ def test_only_doubtful_and_failed_records_reach_the_larger_model(models):
     assert list(models["escalate"].prompts) == ["doubtful", "cut", "invalid"]
 
 
+def test_the_threshold_decides_how_much_is_escalated(models):
+    assert structgen.complete(Count, "sure", review_below=0.99, **models).model == "large"
+    assert structgen.complete(Count, "doubtful", review_below=0.1, **models).model == "small"
+    with pytest.raises(structgen.OptionError, match="review_below"):
+        structgen.complete(Count, "sure", review_below=80, **models)
+
+
 def test_streams_and_coroutines_escalate(models):
     assert list(structgen.stream(Count, "doubtful", **models))[-1] == {"count": 2}
     assert asyncio.run(structgen.acomplete(Count, "doubtful", **models)).model == "large"

@@ -102,6 +102,7 @@ export class Editor extends EventTarget {
       classList.toggle("chosen", place === this.chosen);
       classList.toggle("invalid", Boolean(problem));
       classList.toggle("doubtful", this.record.isDoubtful(entry));
+      classList.toggle("unsure", this.record.isUnsure(entry));
       classList.toggle("corrected", Boolean(place.isValue) && this.record.isCorrected(entry));
       const words = place.isInTable ? `${place.name}: ${problem}` : problem;
       if (problem) messages.get(place.messages).push(element("span", {}, words));

@@ -8,6 +8,7 @@ import { descendants, isEmpty, isSame } from "./entries.js";
 
 const PAUSE_MS = 150;
 const RETRY_MS = 1000;
+const UNSURE_BELOW = 0.8;
 
 /** Sends the events "saved" and "failed". */
 export class Record extends EventTarget {
@@ -57,8 +58,12 @@ export class Record extends EventTarget {
   }
 
   isDoubtful(entry) {
-    const isOpen = !this.work.label && !this.confirmed.has(entry.origin);
-    return Boolean(isOpen && this.fieldOf(entry).needs_review && !this.isCorrected(entry));
+    return this.fieldOf(entry).needs_review === true && this.#isUnchecked(entry);
+  }
+
+  /** Not flagged, but worth a glance from someone who is about to accept the whole record. */
+  isUnsure(entry) {
+    return this.fieldOf(entry).confidence < UNSURE_BELOW && this.#isUnchecked(entry);
   }
 
   /** Where the document has it, as `{span, boxes}`. */
@@ -93,6 +98,10 @@ export class Record extends EventTarget {
     const own = this.entry;
     this.#take(state);
     this.change(keepOwn ? { draft: own } : {});
+  }
+
+  #isUnchecked(entry) {
+    return !this.work.label && !this.confirmed.has(entry.origin) && !this.isCorrected(entry);
   }
 
   #take({ work, ...verdict }) {
