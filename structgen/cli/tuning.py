@@ -67,8 +67,12 @@ def tune_command(
     locale: Annotated[str | None, Option(metavar="NAME", help="How texts write dates and numbers.")] = None,
     max_tokens: MaxTokensFlag = None,
     passages: Annotated[
-        bool, Option("--passages", help="Learn which passages of a long text to read, and read only those.")
-    ] = False,
+        bool | None,
+        Option(
+            "--passages/--no-passages",
+            help="Learn which passages to read, and read only those. By default for long texts.",
+        ),
+    ] = None,
     whitespace: WhitespaceFlag = "spaced",
     schema: SchemaFlags,
 ) -> None:
@@ -80,7 +84,7 @@ def tune_command(
     if reading.pop("image_field") is not None:
         raise OptionError("tuning learns from texts alone; leave --image-field out")
     options: dict[str, Any] = {"system": system, "locale": locale, "max_tokens": max_tokens}
-    options["split"] = "passages" if passages else None
+    options["split"] = "passages" if passages else passages
     with _stage_display(quiet=quiet) as progress:
         report = tune(
             schema.recipe(target, whitespace),

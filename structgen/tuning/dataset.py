@@ -14,6 +14,7 @@ from structgen.generation.arguments import Call
 from structgen.generation.driver.validation import check_reply
 from structgen.generation.request import Prompt, Request, json_text
 from structgen.generation.result import Reply
+from structgen.pipeline.inputs.documents import recognized
 from structgen.pipeline.labels import Label, Labels
 from structgen.pipeline.labels.checks import as_answer
 from structgen.tuning.examples import Example
@@ -86,12 +87,12 @@ def prepare(files: Iterable[Labels], call: Call, seed: int) -> Dataset:
             except InputError as error:
                 found.append(error.with_traceback(None))
                 continue
-            earlier = items.get(label.record.text)
+            earlier = items.get(item.example.input)
             if earlier and label.by_model and not earlier.label.by_model:
                 continue
             if earlier and not earlier.label.by_model and earlier.example.expected != item.example.expected:
                 found.append(earlier.error(f"the same text has another label at {item.place}, which is used"))
-            items[label.record.text] = item
+            items[item.example.input] = item
         problems += sorted(found, key=lambda problem: problem.line or 0)
     groups = _groups(items.values(), seed)
     checked, unchecked = (
@@ -105,12 +106,15 @@ def prepare(files: Iterable[Labels], call: Call, seed: int) -> Dataset:
 
 def _item(label: Label, file: str | None, call: Call) -> Item:
     """Raises an `InputError` if generation could not give this label for its text."""
+    label = replace(label, record=recognized(label.record))
     grammar, record = call.grammar, label.record
     assert isinstance(grammar, CompiledGrammar)
     expected = grammar.target.in_declared_order(as_answer(label.expected, grammar.fields))
     example = Example(record.text, expected, "model" if label.by_model else None, record.locale)
     request = call.request(Prompt(record.document or record.text, locale=record.locale))
     item = Item(label, example, request, json_text(grammar, expected), file)
+    if record.error is not None or record.image is not None:
+        raise item.error(str(record.error or "tuning learns from texts; let --ocr read this image"))
     if not label.is_complete:
         raise item.error("the label lacks a required field, and the model would learn that; fill it in")
     try:

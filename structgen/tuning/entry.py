@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -32,6 +33,7 @@ from structgen.tuning.folder import ADAPTER, EXAMPLES, Contents
 from structgen.tuning.lora.architecture import Architecture
 from structgen.tuning.manifest import Method
 from structgen.tuning.model import load_base
+from structgen.tuning.passages import are_long
 from structgen.tuning.report import Progress, Stage, TuningReport
 from structgen.tuning.thresholds import DEFAULT_PRECISION
 from structgen.tuning.tuner import Tuner
@@ -83,9 +85,9 @@ def tune(
 
     `labelled` is what `evaluate` takes, or a list of files. `options` are `model`, `system`, `locale`,
     `split`, `max_tokens`, `validation_context`, `whitespace` and `key_order`, as for `generate`. With
-    `split="passages"` the folder learns which passages to read. `precision` is the share of unflagged values
-    that must be right. `progress` is given the `name`, `done` and `total` of each stage. Called again after
-    an interruption, training goes on.
+    `split="passages"`, the default for long texts, the folder learns which passages to read. `precision` is
+    the share of unflagged values that must be right. `progress` is given the `name`, `done` and `total` of
+    each stage. Called again after an interruption, training goes on.
     """
     check_names(options, _OPTIONS, "option of tune")
     check_choice("method", method, get_args(Method))
@@ -119,6 +121,10 @@ def tune(
     ]
     dataset = prepare(files, Call(grammar, task.options), seed)
     judge = _judge(task, dataset, compare)
+    if options.get("split") is None and are_long(
+        grammar.fields, [item.example.input for item in dataset.items]
+    ):
+        task = replace(task, options={**task.options, "split": "passages"})
 
     with ExitStack() as stack:
         for module in ("torch", "transformers", "peft") if method == "lora" else ():

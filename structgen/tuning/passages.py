@@ -18,6 +18,14 @@ from structgen.generation.grounding.mentions import leaves
 from structgen.generation.grounding.readings import readings
 from structgen.generation.grounding.spans import spans_of
 
+_LONG = 6000
+
+
+def are_long(fields: FieldTable, texts: Sequence[str]) -> bool:
+    """Whether most of the texts are long, and have their fields in less than half of their length."""
+    lengths = ((len(text), len(excerpt(Ranker(), fields, text))) for text in texts if len(text) > _LONG)
+    return sum(2 * read < whole for whole, read in lengths) > len(texts) / 2
+
 
 def excerpt(ranker: Ranker | None, fields: FieldTable, text: str) -> str:
     """What the model reads of a text. With no ranker, that is all of it."""

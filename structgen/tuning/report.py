@@ -165,10 +165,10 @@ def _gain(pairs: Sequence[tuple[Counts, Counts]]) -> float:
 
 def _settings(contents: Contents) -> str:
     settings = contents.manifest.settings
+    has_examples = settings.fixed or settings.retrieved
     parts = {
         "the adapter": settings.adapter,
-        f"{settings.fixed} fixed examples": settings.fixed,
-        f"{settings.retrieved} retrieved": settings.retrieved,
+        f"examples ({settings.fixed} fixed, {settings.retrieved} retrieved)": has_examples,
         "only passages": contents.manifest.ranker,
         "fitted weights": contents.weights,
     }

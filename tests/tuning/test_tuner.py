@@ -235,6 +235,15 @@ def test_a_wrong_option(tmp_path, options, message):
         tuned(orders(10), tmp_path, **options)
 
 
+def test_long_texts_are_read_by_their_passages_unless_that_is_turned_off(tmp_path):
+    filler = "\n\n".join(f"Clause {number}. {'The usual terms apply. ' * 12}" for number in range(25))
+    labels = [(f"Intent, item and town: {text}\n\n{filler}", label) for text, label in orders(10)]
+    model = pupil()
+    assert "only passages" in tuned(labels, tmp_path / "a", model).settings
+    assert max(len(plan.request.source) for plan in model.backend.plans) < len(filler) / 2
+    assert "only passages" not in tuned(labels, tmp_path / "b", split=False).settings
+
+
 def test_a_grammar_has_no_fields_to_tune(tmp_path):
     with pytest.raises(OptionError, match="needs a schema"):
         tune(structgen.Grammar.from_gbnf('root ::= "a"'), orders(10), tmp_path)
