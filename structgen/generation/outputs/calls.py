@@ -38,7 +38,7 @@ from structgen.schema.toolset import ToolsTarget
 CALL_FROM = 0.8
 """The probability from which a model that was trained on tools calls rather than answers.
 
-Below it, such a call is more often wrong than right: see `benchmarks/tool_calls.py`.
+A small one overrates calls: `benchmarks/tool_calls.py` counts the errors at each threshold.
 """
 
 
