@@ -19,14 +19,15 @@ from pathlib import Path
 from typing import Any
 
 import jsonschema
+import numpy as np
 
 import structgen
 from structgen import hub
 from structgen.generation.prompt.schema_text import describe
 from structgen.llama.hardware import usable_cores
-from structgen.pipeline import score
+from structgen.pipeline import Score, score
 
-MAX_TOKENS = 200
+MAX_TOKENS = 700
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ RUNNERS: dict[str, Callable[[Task], Runner]] = {
 }
 
 
-def measure(name: str, task: Task, records: list[tuple[str, Any]]) -> dict[str, float]:
+def measure(name: str, task: Task, records: list[tuple[str, Any]], save: Path | None) -> dict[str, float]:
     runner, (texts, expected) = RUNNERS[name](task), map(list, zip(*records, strict=True))
     runner(texts[:1])
     began = time.perf_counter()
@@ -94,29 +95,40 @@ def measure(name: str, task: Task, records: list[tuple[str, Any]]) -> dict[str, 
     seconds = time.perf_counter() - began
     results = [answer for answer in answers if isinstance(answer, structgen.Result)]
     values = [result.value for result in results] or answers
+    scored = score(expected, values)
     figures = {
         "valid": sum(map(jsonschema.Draft202012Validator(task.schema).is_valid, values)),
-        "f1": score(expected, values).f1,
+        "f1": scored.f1,
         "seconds a record": seconds / len(records),
     }
     if results:
-        figures["confidence auroc"] = auroc(results, expected)
+        figures |= confidence_figures(results, scored)
+    if results and save:
+        with save.open("a", encoding="utf-8") as file:
+            for result in results:
+                confidence = {pointer: field.confidence for pointer, field in result.fields.items()}
+                print(json.dumps({"run": name, "value": result.value, "confidence": confidence}), file=file)
     if name == "structgen":
         figures["share outside decode"] = 1 - sum(result.usage.decode_seconds for result in results) / seconds
     return figures
 
 
-def auroc(results: list[structgen.Result[Any]], expected: list[Any]) -> float:
-    """How often a right field has a higher confidence than a wrong one."""
-    confidences: dict[bool, list[float]] = {True: [], False: []}
-    for result, labels in zip(results, expected, strict=True):
-        for key, label in labels.items():
-            if field := result.fields.get(f"/{key}"):
-                confidences[result.value[key] == label].append(field.confidence or 0.0)
-    wins = [
-        (right > wrong) + (right == wrong) / 2 for right in confidences[True] for wrong in confidences[False]
+def confidence_figures(results: list[structgen.Result[Any]], scored: Score) -> dict[str, float]:
+    """How often a right leaf has a higher confidence than a wrong one; and over ten bins of equal width, the
+    mean distance between confidence and accuracy."""
+    leaves = [
+        (field.confidence or 0.0, each.correct)
+        for result, record in zip(results, scored.records, strict=True)
+        for each in record.comparisons
+        if each.pointer is not None and (field := result.fields.get(each.pointer))
     ]
-    return sum(wins) / len(wins) if wins else float("nan")
+    confidence, is_right = map(np.array, zip(*leaves, strict=True))
+    margins = confidence[is_right, None] - confidence[~is_right]
+    gaps = np.bincount((10 * confidence).astype(int).clip(max=9), confidence - is_right)
+    return {
+        "confidence auroc": float(np.mean((np.sign(margins) + 1) / 2)) if margins.size else float("nan"),
+        "calibration error": float(np.abs(gaps).sum() / len(leaves)),
+    }
 
 
 def read_records(path: str) -> list[tuple[str, Any]]:
@@ -131,13 +143,14 @@ def main() -> None:
     parser.add_argument("--examples", type=int, default=8)
     parser.add_argument("--limit", type=int, help="take the first N records")
     parser.add_argument("--run", action="append", choices=RUNNERS, help="by default the first three")
+    parser.add_argument("--save", type=Path, help="append structgen's answers to this file")
     arguments = parser.parse_args()
 
     schema = json.loads(Path(f"{arguments.set}.schema.json").read_text("utf-8"))
     examples = read_records(f"{arguments.set}.examples.jsonl")[: arguments.examples]
     task = Task(hub.resolve(arguments.model).model, schema, examples)
     records = read_records(f"{arguments.set}.jsonl")[: arguments.limit]
-    runs = {name: measure(name, task, records) for name in arguments.run or list(RUNNERS)[:3]}
+    runs = {name: measure(name, task, records, arguments.save) for name in arguments.run or list(RUNNERS)[:3]}
     for name, figures in runs.items():
         if peer := runs.get("llama-cpp-python"):
             figures["times as fast"] = peer["seconds a record"] / figures["seconds a record"]

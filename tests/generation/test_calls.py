@@ -77,7 +77,7 @@ def test_a_copy_of_the_source_is_guessed_ahead_and_a_wrong_guess_changes_nothing
 
 def test_nulls_that_the_examples_make_likely_are_drafted_together(model):
     empty = dict.fromkeys("abcd")
-    fields = {key: {"type": ["string", "null"]} for key in empty}
+    fields = {key: {"type": ["boolean", "null"]} for key in empty}
     target = {"type": "object", "properties": fields, "required": [*empty], "additionalProperties": False}
     examples = [(f"text {number}", empty) for number in range(20)]
     structgen.generate(target, "text 20", model=model, examples=examples)

@@ -9,13 +9,14 @@ from functools import lru_cache
 import numpy as np
 
 from structgen.compiler import Variant
+from structgen.generation.choosing.features.layout import layout_of
 from structgen.generation.choosing.position import Position
 from structgen.generation.choosing.slot import Candidate, Column, Indices, Kind
 from structgen.generation.decode.answer import END, REST
 from structgen.generation.decode.options import NULL
 from structgen.generation.grounding.mentions import spelt_readings
 from structgen.generation.grounding.readings import Kind as ReadingKind
-from structgen.generation.grounding.spans import Spans, spans_of
+from structgen.generation.grounding.spans import Spans
 from structgen.generation.grounding.values import READ_AS
 from structgen.generation.request import json_text
 
@@ -59,7 +60,7 @@ def reading_kind(variant: Variant) -> ReadingKind | None:
 
 def readings(position: Position, source: str, locale: str | None, ranking: Ranking) -> list[Candidate]:
     """The numbers, dates and times that the source spells, at the most promising places."""
-    found, spans = [], spans_of(source)
+    found, spans = [], layout_of(source).spans
     for kind in dict.fromkeys(filter(None, map(reading_kind, position.variants))):
         for span, rank, spellings in spelt_readings(source, kind, locale):
             if texts := next(filter(None, (list(filter(position.allows, each)) for each in spellings)), None):
@@ -79,7 +80,7 @@ class SpanSuggester:
 
     def __init__(self, position: Position, source: str, ranking: Ranking, longest: int) -> None:
         """`longest` is the most words that the field is known to have had."""
-        self._spans, self._position = spans_of(source), position
+        self._spans, self._position = layout_of(source).spans, position
         self._runs: dict[int, Iterator[list[Candidate]]] = {}
         self._last: dict[int, list[Candidate]] = {}
         self._counts: dict[int, int] = {}

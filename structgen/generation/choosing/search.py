@@ -14,6 +14,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from structgen.generation.choosing import candidates as suggest
+from structgen.generation.choosing.features.layout import layout_of
 from structgen.generation.choosing.features.model import log, model_features
 from structgen.generation.choosing.lookahead import Estimate, Lookahead, Path
 from structgen.generation.choosing.position import Position
@@ -23,7 +24,6 @@ from structgen.generation.choosing.slot import Candidate, Column, Evidence, Indi
 from structgen.generation.decode.answer import END, REST
 from structgen.generation.decode.needs import Steps
 from structgen.generation.grounding.mentions import mentions_of
-from structgen.generation.grounding.spans import spans_of
 
 _WORTH_READING = 0.12
 """The share of the softmax from which a group is evaluated."""
@@ -124,7 +124,7 @@ class Search:
         first = probability = min(1.0, probability + self.meant.get(candidate.text, 0.0))
         claims = _NO_CLAIMS
         if candidate.kind == "span" and candidate.span:
-            spans = spans_of(self._slot.source)
+            spans = layout_of(self._slot.source).spans
             word = suggest.first_words(spans).get(spans.index_at(candidate.span[0]), candidate.text)
             first = max(probability, self._begins(word))
             claims = self._siblings.claims(self._slot.pointer, word) if self._siblings else claims
@@ -207,7 +207,8 @@ class Search:
         """Evaluate what all mentions begin with, to know the probability of each one's first token."""
         yield from self._read(opening)
         if self._ahead.estimate(opening).known > _WORTH_OPENING:
-            while paths := self._ahead.missing(self._ahead.estimate(opening + b"0"))[:1]:
+            anything = opening + b"0"
+            while paths := self._ahead.missing(self._ahead.estimate(anything))[:1]:
                 yield from self._ahead.answer.evaluate(paths)
 
 

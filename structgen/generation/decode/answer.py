@@ -53,10 +53,6 @@ class Choice:
     def where(self, kept: NDArray[np.bool_]) -> Choice:
         return Choice(self.ids[kept], self.logits[kept], self.probabilities[kept])
 
-    def likeliest(self, count: int) -> list[tuple[int, float]]:
-        best = self._best(count)
-        return list(zip(self.ids[best].tolist(), self.probabilities[best].tolist(), strict=True))
-
     def odds(self) -> Odds:
         """A summary that is small enough to keep for every step."""
         best, weights = self._best(_KEPT_CANDIDATES), np.exp(self.logits - self.logits.max())

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from structgen.generation.decode.answer import Answer, Origin
 from structgen.generation.decode.fast_forward import forced_tokens
 from structgen.generation.decode.options import NULL, upcoming_value
-from structgen.generation.decode.outline import key_counts
+from structgen.generation.decode.outline import Outline
 from structgen.generation.prompt.messages import Examples
 from structgen.matching import Cursor
 
@@ -114,7 +115,10 @@ def _fits(cursor: Cursor, text: bytes) -> bool:
     return cursor.fitting(text) == len(text)
 
 
-def _null_rates(examples: Examples) -> dict[str | None, float]:
+@lru_cache(maxsize=16)
+def _null_rates(examples: Examples) -> dict[str, float]:
     """How often each key is null in the examples, drawn a little towards a half."""
-    seen, nulls = key_counts(examples)
+    values = [value for _, text in examples for value in Outline(text.encode(errors="replace")).values]
+    seen = Counter(value.pointer.rpartition("/")[2] for value in values)
+    nulls = Counter(value.pointer.rpartition("/")[2] for value in values if value.kind == "n")
     return {key: (nulls[key] + 0.5) / (count + 1) for key, count in seen.items()}

@@ -6,9 +6,7 @@ The grammar has accepted the text already, so nothing is checked here.
 from __future__ import annotations
 
 import json
-from collections import Counter
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from structgen.schema.shapes import child_pointer
 
@@ -115,11 +113,3 @@ class Outline:
         if self.current is not None:
             self.current.end = end
             self.current = self.current.parent
-
-
-@lru_cache(maxsize=16)
-def key_counts(examples: tuple[tuple[str, str], ...]) -> tuple[Counter[str], Counter[str]]:
-    """How often each key stands in the answers of some examples, and how often as null."""
-    values = [value for _, text in examples for value in Outline(text.encode(errors="replace")).values]
-    keys = [(value.pointer.rpartition("/")[2], value.kind) for value in values]
-    return Counter(key for key, _ in keys), Counter(key for key, kind in keys if kind == "n")

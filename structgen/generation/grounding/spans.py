@@ -57,7 +57,7 @@ class Spans:
         return found, set(map(len, found))
 
 
-spans_of = lru_cache(maxsize=64)(Spans)
+spans_of = lru_cache(maxsize=8)(Spans)
 
 
 def words(source: str) -> list[Span]:

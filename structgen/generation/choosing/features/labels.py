@@ -12,6 +12,7 @@ import numpy as np
 
 from structgen.compiler import FieldTable
 from structgen.generation.choosing.features import Feature, Named
+from structgen.generation.choosing.features.layout import layout_of
 from structgen.generation.choosing.features.overlap import grams
 from structgen.generation.choosing.features.resemblance import Resemblance
 from structgen.generation.choosing.features.tagged import Tagged
@@ -21,7 +22,7 @@ from structgen.generation.decode.answer import END
 from structgen.generation.decode.options import NULL
 from structgen.generation.decode.outline import Outline
 from structgen.generation.grounding.mentions import locate
-from structgen.generation.grounding.spans import Span, spans_of
+from structgen.generation.grounding.spans import Span
 from structgen.generation.prompt.messages import Examples
 
 
@@ -62,7 +63,9 @@ class Labels(Feature):
                     self._copied[field.pointer] += 1
                     places[span] = field.pointer
                     if value.kind == '"' and "/*/" not in field.pointer:  # Any mention of it will do.
-                        repeats |= dict.fromkeys(spans_of(text).mentions(json.loads(own)), field.pointer)
+                        repeats |= dict.fromkeys(
+                            layout_of(text).spans.mentions(json.loads(own)), field.pointer
+                        )
         return places | {span: pattern for span, pattern in repeats.items() if span not in places}
 
     def values(self, slot: Slot, candidates: Sequence[Candidate]) -> Iterator[Named]:

@@ -14,7 +14,7 @@ from structgen.generation.choosing.features import Feature, Named, for_absence
 from structgen.generation.choosing.features.layout import layout_of, running
 from structgen.generation.choosing.features.overlap import grams, overlaps, plain_words
 from structgen.generation.choosing.slot import Candidate, Column, Indices, Name, Slot
-from structgen.generation.grounding.spans import spans_of
+from structgen.generation.grounding.spans import Spans
 
 _LABEL_WORDS = 4
 
@@ -128,8 +128,13 @@ def _labels(source: str) -> list[tuple[list[frozenset[str]], Indices]]:
 @lru_cache(maxsize=1024)
 def _words_in(source: str, text: str) -> Indices:
     """Running sums over the source's words of whether a text has each."""
-    layout, known = layout_of(source), set(spans_of(plain_words(text)).texts)
+    layout, known = layout_of(source), _words(text)
     return running(np.array([word in known and len(word) > 2 for word in layout.folded], bool))
+
+
+@lru_cache(maxsize=256)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(Spans(plain_words(text)).texts)
 
 
 @lru_cache(maxsize=1024)
