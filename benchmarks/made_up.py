@@ -36,6 +36,13 @@ GOODS = [
     *("Cleaning service", "Repair of the garden gate", "Hinge"),
 ]
 CITIES = {"Oslo": "Norway", "Lima": "Peru", "Kyoto": "Japan", "Porto": "Portugal", "Lyon": "France"}
+EXTRAS = {
+    "breakfast": "a morning meal",
+    "parking": "a place for the car",
+    "late checkout": "to leave late",
+    "sea view": "a view of the sea",
+    "wifi": "internet",
+}
 DRINKS = ["tea", "coffee", "hot milk", "orange juice"]
 NUMBER_WORDS = ["two", "three", "four", "five", "six"]
 
@@ -274,6 +281,22 @@ def _guests(rng: random.Random) -> tuple[str, Any]:
     return rng.choice(["; ", ". "]).join(told) + ".", {"guests": guests, "count": len(guests)}
 
 
+def _booking(rng: random.Random) -> tuple[str, Any]:
+    """Lists of options, of numbers and of names, side by side."""
+    wanted = rng.sample(list(EXTRAS), rng.choice([0, 1, 1, 2, 2, 3]))
+    rooms, ages = rng.sample(range(101, 420), rng.randint(1, 4)), rng.sample(range(2, 70), rng.randint(2, 5))
+    stops = rng.sample([*CITIES, "New York", "São Paulo"], rng.randint(1, 3))
+    join = rng.choice([", ", " and "]).join
+    parts = [
+        rng.choice(["Please book rooms {}.", "Room numbers: [{}]."]).format(join(map(str, rooms))),
+        rng.choice(["We are aged {}.", "Our ages: {}."]).format(join(map(str, ages))),
+        rng.choice(["We go on to {}.", "Next we visit {}."]).format(join(stops)),
+        f"We need {join(rng.choice([each, EXTRAS[each]]) for each in wanted)}." if wanted else "",
+    ]
+    label = {"extras": wanted, "rooms": rooms, "ages": ages, "next_stops": stops}
+    return " ".join(filter(None, rng.sample(parts, len(parts)))), label
+
+
 def _request(rng: random.Random) -> tuple[str, Any]:
     """Any invented value is right, and no word of the request is."""
     thing = rng.choice(
@@ -312,6 +335,12 @@ INVENTION = {
     "motto": _plain(["string", "null"]),
     "traits": {"type": "array", "items": _plain("string")},
 }
+BOOKING = {
+    "extras": {"type": "array", "items": {"enum": list(EXTRAS)}, "description": "What they ask for."},
+    "rooms": {"type": "array", "items": _plain("integer")},
+    "ages": {"type": "array", "items": _plain("integer")},
+    "next_stops": {"type": "array", "items": _plain("string")},
+}
 OPINION = {
     "mood": {"enum": ["positive", "negative"], "description": "What the writer thinks of the product."},
     "drink": {"enum": DRINKS, "description": "What the writer wants."},
@@ -329,5 +358,6 @@ def sets(count: int, seed: int) -> Iterator[Set]:
         ("guests", GUESTS, _guests),
         ("opinions", OPINION, _opinion),
         ("inventions", INVENTION, _request),
+        ("bookings", BOOKING, _booking),
     ):
         yield Set(name, _record(properties), [make(rng) for _ in range(count)])

@@ -86,7 +86,7 @@ class Chooser(TokenPolicy):
         self._add(bytes(answer.text[len(self._text) :]))
         cursor.accept_bytes(self._waiting)
         # A SentencePiece model's first token begins with a space.
-        forced = cursor.forced_bytes() or (b" " if not self._text and cursor.fitting(b" ") else b"")
+        forced = cursor.forced_bytes() or (b" " * (answer.model.adds_space and not self._text))
         while forced or (self._following is not None and len(forced := self._following) == 1):
             cursor.accept_bytes(forced)
             self._add(forced)
@@ -118,6 +118,8 @@ class Chooser(TokenPolicy):
         """That of the next value, unless the sampler has begun to write it."""
         is_ended = not (cursor.allowed_bytes() if self._following is None else self._following).strip(CLOSERS)
         found = next_position(self._grammar, bytes(self._text), self._outline, cursor, is_ended=is_ended)
+        if not self._text and cursor.fitting(b" "):  # Inside another text, the model lays out the start.
+            return None
         if found is None or found.start == self._filled or not found.fields:
             return None
         return found if found.start + found.begun.startswith(b'"') >= self._sampled else None

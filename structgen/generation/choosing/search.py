@@ -101,7 +101,10 @@ class Search:
             if not paths:
                 return
             yield from self._ahead.answer.evaluate(paths)
-            self._estimates = {text: each for text, each in self._estimates.items() if not each.open}
+            # What follows a number's comma can change its probability even after it has been read.
+            self._estimates = {
+                t: each for t, each in self._estimates.items() if not (each.open or _is_number(t))
+            }
 
     def shares(self, evidence: Evidence) -> Column:
         columns = model_features(self._slot, self.candidates, evidence)

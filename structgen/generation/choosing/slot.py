@@ -110,6 +110,12 @@ class Slot:
         """The same field's values in earlier items."""
         return [each for each in self.written if each.pattern == self.pattern]
 
+    @cached_property
+    def listed(self) -> set[bytes]:
+        """The values that its list has already, if it is an item."""
+        parent = self.pointer.rpartition("/")[0]
+        return {each.text for each in self.earlier if each.pointer.rpartition("/")[0] == parent} - {b""}
+
     def spans_in(self, pointer: str) -> list[Span]:
         inside = f"{pointer}/"
         return [each.span for each in self.written if each.span and f"{each.pointer}/".startswith(inside)]

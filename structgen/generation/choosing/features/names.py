@@ -29,6 +29,7 @@ class Names(Feature):
             found = np.maximum(overlaps(names, slot.source), overlaps(meanings, slot.source))
             overlap = np.zeros(len(candidates))
             overlap[[each.kind == "option" for each in candidates]] = found
+            overlap *= [each.text not in slot.listed for each in candidates]  # Its words are spoken for.
             yield "option: its words", overlap
             yield "option: its words among many", overlap * math.log(len(options))
             yield "option: the most of its words", (overlap == overlap.max()) & (overlap > 0)
@@ -100,12 +101,10 @@ def _labels(source: str) -> list[tuple[list[frozenset[str]], Indices]]:
         words: list[str] = []
         for index in range(start, end):
             left.append(" ".join(words[-_LABEL_WORDS:]))
-            if is_word[index]:  # Numbers are passed over, as the rate is in `VAT 19 % 4.10`.
-                words = (
-                    [*words, texts[index]]
-                    if not layout.numbers_before[index] or is_word[index - 1]
-                    else [texts[index]]
-                )
+            # A label reaches past numbers, as in `VAT 19 % 4.10`. A word after them begins a new one.
+            if is_word[index]:
+                is_new = layout.numbers_before[index] and not is_word[index - 1]
+                words = [texts[index]] if is_new else [*words, texts[index]]
         cells = {
             int(column): " ".join(texts[index] for index in indices if is_word[index])
             for column, indices in groupby(range(start, end), layout.column.__getitem__)
