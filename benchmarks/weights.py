@@ -14,6 +14,7 @@ from __future__ import annotations
 import argparse
 import json
 import pickle
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -92,12 +93,12 @@ def _unmarked(schema: Any) -> Any:
     return list(map(_unmarked, schema)) if isinstance(schema, list) else schema
 
 
-def observe(sets: Path, saved: Path, model_name: str, share: float) -> None:
+def observe(sets: Path, saved: Path, model_name: str, share: float, only: str) -> None:
     saved.mkdir(exist_ok=True)
     with structgen.load(model_name) as model:
         for name, schema, examples, records in jobs(sets, share):
             path = saved / f"{name} {len(examples)} {Path(model_name).stem}.pickle"
-            if not path.exists():
+            if re.match(only, path.stem) and not path.exists():
                 call = Call(schema, {"examples": examples})
                 labelled = ((call.request(text), json_text(call.grammar, label)) for text, label in records)
                 found = [each for record in model.walk(labelled) for each in record]
@@ -184,13 +185,14 @@ def main() -> None:
     observing.add_argument("sets", type=Path)
     observing.add_argument("--model", required=True)
     observing.add_argument("--share", type=float, default=1.0, help="of the usual number of records")
+    observing.add_argument("--only", default="", help="a pattern for a set and its number of examples")
     fitting.add_argument("--report", action="store_true", help="leave out each set and each family in turn")
     for each in (observing, fitting):
         each.add_argument("saved", type=Path)
     arguments = parser.parse_args()
 
     if arguments.command == "observe":
-        observe(arguments.sets, arguments.saved, arguments.model, arguments.share)
+        observe(arguments.sets, arguments.saved, arguments.model, arguments.share, arguments.only)
         return
     found = load(arguments.saved)
     weights = fitted(found)
