@@ -16,7 +16,7 @@ from structgen.generation.choosing.slot import KINDS, Column, Observation
 from structgen.generation.choosing.weights import ANY, Weights, contexts_of
 
 _REGULARISATION = 1.0
-_CONTEXT_REGULARISATION = 8.0
+_CONTEXT_REGULARISATION = 6.0
 """A weight for one context is pulled so many times as hard, so what the contexts share is learnt once."""
 _MOST_ITERATIONS = 120
 _DECIMALS = 3
@@ -37,8 +37,9 @@ class Features:
     @classmethod
     def of(cls, observation: Observation, scorer: Scorer, importance: float = 1.0) -> Features:
         names, columns = zip(*scorer.columns(observation), strict=True)
-        kinds, contexts = kind_indices(observation.candidates), contexts_of(observation.slot)
-        return cls(names, np.array(columns, np.float32), kinds, contexts, observation.right, importance)
+        slot, candidates, _, right = observation
+        kinds, contexts = kind_indices(candidates), contexts_of(slot, candidates)
+        return cls(names, np.array(columns, np.float32), kinds, contexts, right, importance)
 
 
 def fit(

@@ -51,16 +51,18 @@ class Scorer:
         return self.weigh(slot, candidates, self._columns(slot, candidates))
 
     def weigh(self, slot: Slot, candidates: Sequence[Candidate], columns: Iterable[Named]) -> Column:
-        weights = self.weights.by_kind(contexts_of(slot))
+        weights = self.weights.by_kind(contexts_of(slot, candidates))
         if not (known := [(weights[name], column) for name, column in columns if name in weights]):
             return np.zeros(len(candidates))
         by_kind, values = (np.array(each, float) for each in zip(*known, strict=True))
         scores: Column = (by_kind[:, kind_indices(candidates)] * values).sum(axis=0)
         return scores
 
-    def start_scores(self, slot: Slot, firsts: Indices, log_probabilities: Column) -> Column:
+    def start_scores(
+        self, slot: Slot, others: Sequence[Candidate], firsts: Indices, log_probabilities: Column
+    ) -> Column:
         """As much of the score of a mention as is known from its first word."""
-        weights = self.weights.by_kind(contexts_of(slot))
+        weights = self.weights.by_kind(contexts_of(slot, others))
         starts = (each for feature in self.features for each in feature.starts(slot, firsts))
         columns = chain([(LOG_PROBABILITY, log_probabilities), (FIRST_WORD, log_probabilities)], starts)
         terms = (weights[name][_SPAN] * np.asarray(column) for name, column in columns if name in weights)

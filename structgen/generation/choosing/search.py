@@ -59,7 +59,8 @@ class Search:
         position, slot, ahead = self._position, self._slot, self._ahead
         yield from self._read(b"")
         ahead.take_lead_as_given()
-        found = suggest.listed(position)
+        self.candidates = [*suggest.listed(position), suggest.rest(position)]
+        *found, rest = self.candidates
         if any(map(suggest.is_text, position.variants)):
             if (quote := position.addition(position.begun or b'"')) is not None:
                 yield from self._open(quote)
@@ -68,7 +69,7 @@ class Search:
         if any(map(suggest.reading_kind, position.variants)):
             yield from self._open(position.comma)
             found += suggest.readings(position, slot.source, locale, self._rank)
-        self.replace([*found, suggest.rest(position)])
+        self.replace([*found, rest])
 
     def replace(self, candidates: list[Candidate]) -> None:
         self.candidates = candidates
@@ -200,7 +201,7 @@ class Search:
         begins = np.array([known[text] for text in texts])
         if self._siblings:
             begins += [self._siblings.claims(self._slot.pointer, text).own for text in texts]
-        return self._scorer.start_scores(self._slot, firsts, log(begins))
+        return self._scorer.start_scores(self._slot, self.candidates, firsts, log(begins))
 
     def _read(self, text: bytes) -> Steps[None]:
         while paths := self._ahead.missing(self._ahead.estimate(text)):

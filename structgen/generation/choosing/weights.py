@@ -1,20 +1,20 @@
 """The weight of each feature. `benchmarks/weights.py` fits those that are shipped, and `tune` the user's.
 
 A feature has one weight for each context, and a candidate's weight is the sum over the contexts that it is
-in: `any`, its kind, `examples` or `no examples`, `row` inside an item of a list, and its field.
+in: `any`, its kind, the kinds that it stands beside, `examples` or `no examples`, `row`, and its field.
 """
 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from importlib.resources import files
 
 import numpy as np
 from pydantic import FiniteFloat, TypeAdapter
 
-from structgen.generation.choosing.slot import KINDS, Column, Slot
+from structgen.generation.choosing.slot import KINDS, Candidate, Column, Slot
 
 ANY = "any"
 
@@ -50,11 +50,9 @@ class Weights:
         }
 
 
-def contexts_of(slot: Slot) -> tuple[str, ...]:
-    """The last one is its field."""
-    return (
-        ANY,
-        "examples" if slot.has_examples else "no examples",
-        *["row"] * bool(slot.row),
-        f"field {slot.pattern}",
-    )
+def contexts_of(slot: Slot, candidates: Iterable[Candidate]) -> tuple[str, ...]:
+    """Those that all of a slot's candidates are in. The last one is its field."""
+    kinds = {each.kind for each in candidates}
+    beside = (f"beside {kind}" for kind in ("option", "null", "end", "open") if kind in kinds)
+    examples = "examples" if slot.has_examples else "no examples"
+    return ANY, examples, *beside, *["row"] * bool(slot.row), f"field {slot.pattern}"
