@@ -66,10 +66,10 @@ class DrivenModel(LanguageModel):
         if request.options.split == "passages":
             return GeneratorJob(from_passages(self.start, request, Ranker()))
         if parts := chunks.split(self.backend, request):
-            return GeneratorJob(flagging(chunks.extract(self, request, parts), request.options.review_below))
-        return GeneratorJob(
-            flagging(self._answer(self._plan(chunks.budgeted(request))), request.options.review_below)
-        )
+            steps = chunks.extract(self, request, parts)
+        else:
+            steps = self._answer(self._plan(chunks.budgeted(request)))
+        return GeneratorJob(flagging(steps, request.options.review_below))
 
     def _answer(self, plan: Plan) -> Waits:
         """Ask until an answer is valid, or the retries are used up."""
