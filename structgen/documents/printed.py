@@ -60,7 +60,7 @@ def read_pages(file: Pages, ocr: Ocr, limits: Limits, before: int = 0, only: int
             has_body = True
         if (size := size + len(marks)) > limits.record_bytes:
             raise limits.exceeded("record_bytes", "the size of the text")
-        pages.append([block for each in upright(marks) for block in blocks(phrases(each), before + number)])
+        pages.append([block for each in upright(marks, before + number) for block in blocks(phrases(each))])
     warnings = tuple(f"{_listed(numbers)}: {problem}" for problem, numbers in problems.items())
     document = assemble(pages)
     if not (document.text and (has_body or may_recognize)):

@@ -31,26 +31,26 @@ class Block:
         return joined("\n", (joined(CELL_BREAK, row) for row in self.rows))
 
 
-def blocks(phrases: Sequence[Phrase], page: int, depth: int = 0) -> Iterator[Block]:
+def blocks(phrases: Sequence[Phrase], depth: int = 0) -> Iterator[Block]:
     found = lines(phrases)
     if depth < _DEEPEST and (parts := _prose_columns(found)):
         for part in parts:
-            yield from blocks(part, page, depth + 1)
+            yield from blocks(part, depth + 1)
         return
     done = 0
     for grid in sorted(grids(found), key=lambda grid: grid.start):
-        yield from _paragraphs(found[done : grid.start], page)
+        yield from _paragraphs(found[done : grid.start])
         done = grid.end
         if depth < _DEEPEST and (edge := _edge_between_blocks(grid)) is not None:
             for part in _sides(grid.lines, edge):
-                yield from blocks(part, page, depth + 1)
+                yield from blocks(part, depth + 1)
             continue
-        table = [[_unwrapped(row.get(at, []), page) for at in range(len(grid.columns))] for row in rows(grid)]
+        table = [[_unwrapped(row.get(at, [])) for at in range(len(grid.columns))] for row in rows(grid)]
         yield Block(table, [(column.left, column.right) for column in grid.columns])
-    yield from _paragraphs(found[done:], page)
+    yield from _paragraphs(found[done:])
 
 
-def _paragraphs(found: Sequence[Line], page: int) -> Iterator[Block]:
+def _paragraphs(found: Sequence[Line]) -> Iterator[Block]:
     pitches = [pitch(*pair) for pair in pairwise(found)]
     usual = sorted(pitches)[len(pitches) // 4] if len(pitches) > 4 else 0  # It is larger in double spacing.
     limit = max(TIGHT + 0.15, min(1.15 * usual, 2.7))
@@ -65,28 +65,28 @@ def _paragraphs(found: Sequence[Line], page: int) -> Iterator[Block]:
         if (paragraph := next(near, None)) is None:
             paragraphs.append(paragraph := [])
         paragraph.append(line)
-    return (Block([_cells(line, page) for line in paragraph]) for paragraph in paragraphs)
+    return (Block([_cells(line) for line in paragraph]) for paragraph in paragraphs)
 
 
 def _is_under(upper: Line, lower: Line) -> bool:
     return upper[0].left < lower[-1].right + 4 * lower[0].size and lower[0].left < upper[-1].right
 
 
-def _cells(line: Line, page: int) -> list[Document]:
+def _cells(line: Line) -> list[Document]:
     cells = line[:1]
     for phrase in line[1:]:
         cells += [phrase if gap(cells[-1], phrase) > CELL_GAP else merged(cells.pop(), phrase)]
-    return [cell.placed(page) for cell in cells]
+    return [cell.placed() for cell in cells]
 
 
-def _unwrapped(cell: Sequence[Phrase], page: int) -> Document:
+def _unwrapped(cell: Sequence[Phrase]) -> Document:
     """The lines of a cell as one. A hyphen between two lower-case letters only broke the word."""
     parts = []
     for line, following in zip(cell, [*(each.text for each in cell[1:]), ""], strict=False):
         is_broken = line.text[-1] in "-\xad" and line.text[-2:-1].isalnum()
         if is_broken and line.text[-2].islower() and following[:1].islower():
             line = Phrase(line.glyphs[:-1])
-        parts += [line.placed(page), Document("" if is_broken or not following else " ")]
+        parts += [line.placed(), Document("" if is_broken or not following else " ")]
     return joined("", parts)
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from structgen.documents.document import PLACE, unplaced
 
 MARK = np.dtype(
     [
@@ -31,14 +32,14 @@ class Glyph(NamedTuple):
     right: float
     baseline: float
     size: float
-    box: Sequence[float]
-    confidence: float
+    place: bytes
+    """One `PLACE`. A page has thousands, and the garbage collector need not follow bytes."""
 
 
-SPACE = Glyph(" ", 0, 0, 0, 0, (0, 0, 0, 0), 1)
+SPACE = Glyph(" ", 0, 0, 0, 0, bytes(PLACE.itemsize))
 
 
-def upright(marks: Marks) -> list[list[Glyph]]:
+def upright(marks: Marks, page: int) -> list[list[Glyph]]:
     """The glyphs of each direction of writing, the commonest first."""
     directions = np.round(marks["angle"] * _DIRECTIONS / (2 * np.pi)) % _DIRECTIONS
     groups = []
@@ -47,7 +48,9 @@ def upright(marks: Marks) -> list[list[Glyph]]:
         cos, sin = np.median(np.cos(own["angle"])), np.median(np.sin(own["angle"]))
         along, across = own["x"] * cos + own["y"] * sin, own["y"] * cos - own["x"] * sin
         left, right = along - own["width"] / 2, along + own["width"] / 2
-        columns = (own["text"], left, right, across, own["size"], own["box"], own["confidence"])
+        places = unplaced(len(own))
+        places["page"], places["box"], places["confidence"] = page, own["box"], own["confidence"]
+        columns = (own["text"], left, right, across, own["size"], places.view(f"V{PLACE.itemsize}"))
         rows = zip(*(column.tolist() for column in columns), strict=True)
         groups.append([SPACE if row[0] == " " else Glyph(*row) for row in rows])
     return sorted(groups, key=len, reverse=True)

@@ -50,11 +50,10 @@ class Phrase:
     def words(self) -> list[Phrase]:
         return [Phrase(self.glyphs[slice(*word.span())]) for word in re.finditer("[^ ]+", self.text)]
 
-    def placed(self, page: int) -> Document:
-        places = [(page * (each is not SPACE), each.box, each.confidence, False) for each in self.glyphs]
-        document = Document(self.text, places=np.array(places, PLACE))
-        document.places["is_first"][0] = True  # type: ignore[index]
-        return document
+    def placed(self) -> Document:
+        places = np.frombuffer(b"".join(glyph.place for glyph in self.glyphs), PLACE).copy()
+        places["is_first"][0] = True
+        return Document(self.text, places=places)
 
 
 Line: TypeAlias = list[Phrase]
