@@ -43,6 +43,12 @@ EXTRAS = {
     "sea view": "a view of the sea",
     "wifi": "internet",
 }
+TOPICS = {
+    "delivery": ["My delivery is late.", "The parcel never came.", "When will it be delivered?"],
+    "refund": ["I want a refund.", "Can I have my money back?", "The refunded amount is missing."],
+    "password": ["I forgot my password.", "I cannot log in."],
+    "invoice": ["Please send the invoice again.", "The invoiced VAT is wrong."],
+}
 DRINKS = ["tea", "coffee", "hot milk", "orange juice"]
 NUMBER_WORDS = ["two", "three", "four", "five", "six"]
 
@@ -297,6 +303,34 @@ def _booking(rng: random.Random) -> tuple[str, Any]:
     return " ".join(filter(None, rng.sample(parts, len(parts)))), label
 
 
+def _note(rng: random.Random) -> tuple[str, Any]:
+    """A sentence or two, in which nothing misleads."""
+    name, city, age = rng.choice(PEOPLE), rng.choice([None, *CITIES]), rng.choice([None, 8, 23, 47, 60])
+    home = rng.choice([f" and lives in {city}", f" and has moved to {city}"]) if city else " and likes chess"
+    text = f"{name} is {age}{home}." if age else f"{name} is a baker{home}."
+    return text, {"age": age, "city": city}
+
+
+def _bill(rng: random.Random) -> tuple[str, Any]:
+    day, total, number = _day(rng), rng.randrange(500, 900000) / 100, rng.randint(2, 90)
+    german = f"{total:,.2f}".translate(str.maketrans(",.", ".,"))
+    forms = [
+        f"Hauptstraße {number}\nRechnung vom {day:%d.%m.%Y}\nSumme: {german} €",
+        f"Invoice {number} of {day:%d %B %Y}. Please pay ${total:,.2f} within 14 days.",
+        f"Table {number}\n{day}\nTotal {total:.2f}",
+    ]
+    return rng.choice(forms), {"date": day.isoformat(), "total": total}
+
+
+def _ticket(rng: random.Random) -> tuple[str, Any]:
+    topic = rng.choice(list(TOPICS))
+    opening, closing = (
+        rng.choice(["", "Hello. ", "Dear team, "]),
+        rng.choice(["", " Thanks.", " Please help."]),
+    )
+    return opening + rng.choice(TOPICS[topic]) + closing, {"topic": topic}
+
+
 def _request(rng: random.Random) -> tuple[str, Any]:
     """Any invented value is right, and no word of the request is."""
     thing = rng.choice(
@@ -341,6 +375,8 @@ BOOKING = {
     "ages": {"type": "array", "items": _plain("integer")},
     "next_stops": {"type": "array", "items": _plain("string")},
 }
+NOTE = [Column("age", "", "number", True), Column("city", "", "text", True)]
+BILL = [Column("date", "", "date"), Column("total", "")]
 OPINION = {
     "mood": {"enum": ["positive", "negative"], "description": "What the writer thinks of the product."},
     "drink": {"enum": DRINKS, "description": "What the writer wants."},
@@ -359,5 +395,10 @@ def sets(count: int, seed: int) -> Iterator[Set]:
         ("opinions", OPINION, _opinion),
         ("inventions", INVENTION, _request),
         ("bookings", BOOKING, _booking),
+        ("tickets", {"topic": {"enum": list(TOPICS)}}, _ticket),
     ):
         yield Set(name, _record(properties), [make(rng) for _ in range(count)])
+    for name, columns, make in (("notes", NOTE, _note), ("bills", BILL, _bill)):
+        for is_marked in (True, False):
+            records = [make(rng) for _ in range(count // 2)]
+            yield Set(name + "-plain" * (not is_marked), _object(columns, is_marked=is_marked), records)

@@ -38,9 +38,8 @@ CHARACTERS = 12_000
 """Each set is walked once with examples and once without, for so many characters of its texts and labels."""
 START = Weights({"model: log probability": {"any": 0.5}})
 FAMILIES = {
-    "The model, beyond its log-probability": ("model: sure", "model: likeliest", "model: first word"),
-    "The model's size": ("size:",),
-    "The answer to no text": ("model: for no text",),
+    "The model's size": ("model: sureness",),
+    "The answer to no text": ("blank:",),
     "Sibling fields": ("siblings:",),
     "Edges": ("start:", "end:", "span: over", "span: change", "span: whole", "span: un", "span: date"),
     "Rows": ("row:", "order:", "like earlier", "span: used", "start: used", "span: shared", "value:"),

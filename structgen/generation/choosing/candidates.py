@@ -64,9 +64,10 @@ def readings(position: Position, source: str, locale: str | None, ranking: Ranki
     for kind in dict.fromkeys(filter(None, map(reading_kind, position.variants))):
         for span, rank, spellings in spelt_readings(source, kind, locale):
             if texts := next(filter(None, (list(filter(position.allows, each)) for each in spellings)), None):
-                own = source[slice(*span)]
-                as_written = _quoted(own) if texts[0].startswith(b'"') else own.encode(errors="replace")
-                synonyms = tuple(dict.fromkeys(each for each in (*texts, as_written) if each != texts[0]))
+                # A model may also write it as the source does, and with or without quotes.
+                bare = (texts[0].strip(b'"'), _escaped(source[slice(*span)]))
+                others = (*texts, *(form % each for each in bare for form in (b"%s", b'"%s"')))
+                synonyms = tuple(dict.fromkeys(each for each in others if each != texts[0]))
                 found.append(Candidate("reading", texts[0], span, synonyms, rank=rank))
     if len(found) <= _MOST_READINGS:
         return found

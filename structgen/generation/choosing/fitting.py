@@ -11,12 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from structgen.generation.choosing.features.model import SHARED
 from structgen.generation.choosing.scorer import Scorer, kind_indices
 from structgen.generation.choosing.slot import KINDS, Column, Observation
-from structgen.generation.choosing.weights import ANY, Weights, contexts_of
+from structgen.generation.choosing.weights import ANY, FIELD, Weights, contexts_of
 
-_REGULARISATION = 1.0
-_CONTEXT_REGULARISATION = 6.0
+_REGULARISATION = 3.0
+_CONTEXT_REGULARISATION = 4.0
 """A weight for one context is pulled so many times as hard, so what the contexts share is learnt once."""
 _MOST_ITERATIONS = 120
 _DECIMALS = 3
@@ -62,6 +63,8 @@ def fit_features(
     pulls = np.array([[1.0 if each == ANY else _CONTEXT_REGULARISATION] for each in problem.contexts])
     pulls = regularisation * pulls * problem.variances
     scales = 1 / np.sqrt(problem.curvatures() + pulls)  # So that a step of 1 means as much for each weight.
+    is_shared = np.array([name.startswith(SHARED) for name in problem.names])
+    scales[np.outer([each != ANY and not each.startswith(FIELD) for each in problem.contexts], is_shared)] = 0
 
     def objective(point: Column) -> tuple[float, Column]:
         change = point.reshape(origin.shape) * scales

@@ -14,7 +14,7 @@ from structgen.generation.choosing.features import Feature, Named
 from structgen.generation.choosing.features.edges import Edges
 from structgen.generation.choosing.features.labels import learnt_features
 from structgen.generation.choosing.features.layout import layout_of
-from structgen.generation.choosing.features.model import FIRST_WORD, LOG_PROBABILITY, model_features
+from structgen.generation.choosing.features.model import LOG_PROBABILITY, model_features
 from structgen.generation.choosing.features.names import Names
 from structgen.generation.choosing.features.rows import Rows
 from structgen.generation.choosing.slot import KINDS, Candidate, Column, Indices, Observation, Slot
@@ -64,7 +64,7 @@ class Scorer:
         """As much of the score of a mention as is known from its first word."""
         weights = self.weights.by_kind(contexts_of(slot, others))
         starts = (each for feature in self.features for each in feature.starts(slot, firsts))
-        columns = chain([(LOG_PROBABILITY, log_probabilities), (FIRST_WORD, log_probabilities)], starts)
+        columns = chain([(LOG_PROBABILITY, log_probabilities)], starts)
         terms = (weights[name][_SPAN] * np.asarray(column) for name, column in columns if name in weights)
         return sum(terms, np.zeros(len(firsts)))
 

@@ -121,21 +121,20 @@ class Search:
         }
         others = max(0.0, 1 - sum(own.values()) - sum(self.meant.values()))
         rows = [self._row(each, sum(own[text] for text in _texts(each))) for each in self.candidates[:-1]]
-        rows.append((others, others, 0, self._blank.get(REST, math.nan), *_NO_CLAIMS))
+        rows.append((others, 0, self._blank.get(REST, math.nan), *_NO_CLAIMS))
         return Evidence(*np.array(rows).T)
 
     def _row(self, candidate: Candidate, probability: float) -> tuple[float, ...]:
-        first = probability = min(1.0, probability + self.meant.get(candidate.text, 0.0))
+        probability = min(1.0, probability + self.meant.get(candidate.text, 0.0))
         claims = _NO_CLAIMS
-        if candidate.kind == "span" and candidate.span:
+        if self._siblings and candidate.kind == "span" and candidate.span:
             spans = layout_of(self._slot.source).spans
             word = suggest.first_words(spans).get(spans.index_at(candidate.span[0]), candidate.text)
-            first = max(probability, self._begins(word))
-            claims = self._siblings.claims(self._slot.pointer, word) if self._siblings else claims
+            claims = self._siblings.claims(self._slot.pointer, word)
         estimate = self._estimate(candidate.text)
         unread = len(estimate.unread) + 1 if estimate.open else 0
         blank = self._blank.get(REST if candidate.span else candidate.text, math.nan)
-        return probability, first, unread, blank, *claims
+        return probability, unread, blank, *claims
 
     def _worth_reading(self, shares: Column) -> list[tuple[float, int]]:
         """For each group that deserves it, its worth and the candidate to read, the best first.

@@ -125,7 +125,6 @@ class Evidence(NamedTuple):
     """The model's probabilities for the candidates of a slot, given the answer so far."""
 
     value: Column
-    first_word: Column
     unread: Column
     """How many bytes were not evaluated. Texts that were not told apart share the probability."""
     blank: Column

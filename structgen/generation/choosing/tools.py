@@ -55,4 +55,4 @@ class NameSearch(Search):
         for index in sorted(range(len(starts) * self._is_open_ended), key=lambda at: -len(starts[at])):
             longer = [at for at, text in enumerate(starts) if at != index and text.startswith(starts[index])]
             evidence.value[index] = max(0.0, evidence.value[index] - evidence.value[longer].sum())
-        return evidence._replace(first_word=evidence.value)
+        return evidence

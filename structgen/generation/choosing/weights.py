@@ -16,7 +16,7 @@ from pydantic import FiniteFloat, TypeAdapter
 
 from structgen.generation.choosing.slot import KINDS, Candidate, Column, Slot
 
-ANY = "any"
+ANY, FIELD = "any", "field "
 
 
 class Weights:
@@ -55,4 +55,4 @@ def contexts_of(slot: Slot, candidates: Iterable[Candidate]) -> tuple[str, ...]:
     kinds = {each.kind for each in candidates}
     beside = (f"beside {kind}" for kind in ("option", "null", "end", "open") if kind in kinds)
     examples = "examples" if slot.has_examples else "no examples"
-    return ANY, examples, *beside, *["row"] * bool(slot.row), f"field {slot.pattern}"
+    return ANY, examples, *beside, *["row"] * bool(slot.row), FIELD + slot.pattern

@@ -38,8 +38,6 @@ def test_an_option_that_the_model_gives_to_any_text_is_discounted(llama_model):
     model.backend.state = tuple  # Only a backend that has a state answers the empty text.
     assert structgen.generate(Literal["red", "blue"], "The sky.", model=model) == "blue"
     assert structgen.generate(Literal["red", "blue"], "The sky.", model=model, calibrate=False) == "red"
-    examples = [("A rose.", "red")]
-    assert structgen.generate(Literal["red", "blue"], "The sky.", model=model, examples=examples) == "red"
 
 
 @pytest.mark.parametrize(

@@ -23,8 +23,6 @@ class Edges(Feature):
 
     def starts(self, slot: Slot, firsts: Indices) -> Iterator[Named]:
         yield from ((name, flags[firsts]) for name, flags in _edges(slot.source)[0].items())
-        if not slot.written:
-            yield "start: words before the first value", np.log1p(firsts)
 
     def spans(self, slot: Slot, firsts: Indices, lasts: Indices) -> Iterator[Named]:
         yield from ((name, flags[lasts]) for name, flags in _edges(slot.source)[1].items())

@@ -11,7 +11,10 @@ import numpy as np
 from structgen.generation.choosing.features import Named
 from structgen.generation.choosing.slot import Candidate, Column, Evidence, Slot
 
-LOG_PROBABILITY, FIRST_WORD = "model: log probability", "model: first word"
+LOG_PROBABILITY = "model: log probability"
+SHARED = "model: "
+"""Features whose names start so have one weight for all of a field's candidates. Otherwise a fit could
+make those of one kind less likely the more the model wants them."""
 
 _LEAST = 1e-12
 _SURE = 1e-4
@@ -27,28 +30,25 @@ def model_features(slot: Slot, candidates: Sequence[Candidate], evidence: Eviden
     value, is_rest = evidence.value, np.arange(len(candidates)) == len(candidates) - 1
     # The rest is what is left of 1 in single precision, so it cannot be told from 0 below this.
     value = np.where(is_rest, np.maximum(value, 1e-5), value)
-    eligible = np.where(is_rest & (candidates[-1].kind == "other"), 0.0, value)
-    logarithm, mentions = log(value), Counter(each.text for each in candidates)
+    mentions = Counter(each.text for each in candidates)
 
     yield "bias", np.ones(len(candidates))
-    yield LOG_PROBABILITY, logarithm
-    yield FIRST_WORD, log(np.maximum(evidence.first_word, value))
-    yield "model: sureness", (sureness := -log(1 - value.clip(max=1), _SURE))
-    if slot.model_parameters > _SMALL:  # A larger model deserves more trust.
+    yield LOG_PROBABILITY, log(value)
+    if slot.model_parameters > _SMALL:  # A larger model deserves more trust where it is sure.
         size = math.log(slot.model_parameters / _SMALL)
-        yield "size: log probability", size * logarithm
-        yield "size: sureness", size * sureness
-    yield "model: likeliest", eligible == eligible.max()
-    yield "model: unread", evidence.unread > 0
-    yield "model: unread length", np.log1p(evidence.unread)
+        yield "model: sureness by size", size * -log(1 - value.clip(max=1), _SURE)
+    yield "search: unread", evidence.unread > 0
+    yield "search: unread length", np.log1p(evidence.unread)
     yield "mentions of the value", np.log([mentions[each.text] for each in candidates])
     if not np.isnan(evidence.blank).all():
-        yield "model: for no text", np.nan_to_num(log(evidence.blank, _SURE))
+        is_listed = np.array([each.kind in ("option", "null") for each in candidates])
+        yield "blank: log probability", np.nan_to_num(log(evidence.blank, _SURE) * is_listed)
     if not np.isnan(evidence.own_claim).all():
         for name, own, rival in (
             ("", evidence.own_claim, evidence.rival_claim),
             (" if filled", evidence.own_claim_if_filled, evidence.rival_claim_if_filled),
         ):
-            yield f"siblings: own claim{name}", np.nan_to_num(np.log1p(own / _NO_CLAIM))
+            if slot.items:  # For a single value, that is its own probability.
+                yield f"siblings: own claim{name}", np.nan_to_num(np.log1p(own / _NO_CLAIM))
             yield f"siblings: rival claim{name}", np.nan_to_num(np.log1p(rival / _NO_CLAIM))
             yield f"siblings: rival's share{name}", np.nan_to_num(rival / (own + rival + _NO_CLAIM))

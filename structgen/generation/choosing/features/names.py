@@ -30,12 +30,11 @@ class Names(Feature):
             overlap = np.zeros(len(candidates))
             overlap[[each.kind == "option" for each in candidates]] = found
             overlap *= [each.text not in slot.listed for each in candidates]  # Its words are spoken for.
-            yield "option: its words", overlap
-            yield "option: its words among many", overlap * math.log(len(options))
-            yield "option: the most of its words", (overlap == overlap.max()) & (overlap > 0)
+            yield "option: its words", overlap * math.log(len(options))
             signs = np.array([(each.text == b"true") - (each.text == b"false") for each in candidates])
             yield "option: true", signs
             yield "option: true, and the source has the name", signs * _named(slot.source, slot.name)
+        yield "absent: other fields", for_absence(candidates, math.log(len(slot.names) or 1))
         yield "absent: the source has the name", for_absence(candidates, _named(slot.source, slot.name))
         if slot.previous_spans and candidates[-1].kind == "container":
             layout = layout_of(slot.source)
