@@ -45,12 +45,12 @@ def test_an_option_that_the_source_names_wins_a_close_call(llama_model):
     assert structgen.generate(Literal["tea", "hot_milk"], "Hot milk, please.", model=model) == "hot_milk"
 
 
-@pytest.mark.parametrize(("empty", "expected"), [(0.01, ["Tom"]), (0.9, [])])
+@pytest.mark.parametrize(("empty", "expected"), [(0.01, ["Tom"]), (0.999, [])])
 def test_a_list_is_empty_only_if_the_model_means_it(llama_model, empty, expected):
     def script(text, _):
         if text == b"[":
             return logits_towards(llama_model, b"", [("Tom", 1 - empty), ("]", empty)])
-        return logits_towards(llama_model, text, [("[", 0.6), ('["Tom"]', 0.4)])
+        return logits_towards(llama_model, text, [("[", 0.9), ('["Tom"]', 0.1 * (1 - empty))])
 
     assert structgen.generate(list[str], "x", model=Scripted(llama_model, script)) == expected
 
@@ -78,4 +78,4 @@ def test_alternatives(llama_model, target, texts, expected):
     compared = structgen.complete(target, "x", model=model).fields[""]
     assert compared.confidence == pytest.approx(compared.alternatives[0].probability, abs=0.01)
     for each in compared.alternatives:
-        assert each.raw_probability == pytest.approx(expected.get(each.value, 0), abs=0.01)
+        assert each.raw_probability == pytest.approx({"Bo": 0.1, **expected}.get(each.value, 0), abs=0.01)

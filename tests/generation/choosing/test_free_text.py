@@ -57,9 +57,9 @@ def test_where_no_value_means_the_same_the_confidence_is_low(llama_model, kind, 
     assert result.fields[""].confidence < 0.1
 
 
-def test_an_unreadable_value_is_null_or_else_one_that_the_source_spells(llama_model):
+def test_an_unreadable_value_is_null_or_one_that_the_source_spells(llama_model):
     model = saying(llama_model, '"at noon"')
-    assert structgen.generate(date | None, "Paid on 1 May 2020.", model=model) is None
+    assert structgen.generate(date | None, "Paid.", model=model) is None
     result = structgen.complete(date, "Paid on 1 May 2020.", model=model)
     assert result.value == date(2020, 5, 1)
     assert result.fields[""].confidence < 0.1

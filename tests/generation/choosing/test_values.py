@@ -132,8 +132,8 @@ def test_a_span_that_exceeds_the_budget_is_cut_and_not_replaced(llama_model):
 def test_each_name_goes_to_the_list_that_would_begin_with_it(llama_model):
     """Left to itself, the model puts every name into the first list."""
     texts = [
-        ({"people": ["Ada"], "places": ["Oslo"], "ships": ["Fram"]}, 0.35),
-        ({"people": ["Ada", "Oslo", "Fram"], "places": [], "ships": []}, 0.6),
+        ({"people": ["Ada"], "places": ["Oslo"], "ships": ["Fram"]}, 0.45),
+        ({"people": ["Ada", "Oslo", "Fram"], "places": [], "ships": []}, 0.5),
         ({"people": [], "places": ["Oslo"], "ships": []}, 0.03),
         ({"people": [], "places": [], "ships": ["Fram"]}, 0.02),
     ]

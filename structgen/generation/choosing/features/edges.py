@@ -19,6 +19,7 @@ class Edges(Feature):
     def values(self, slot: Slot, candidates: Sequence[Candidate]) -> Iterator[Named]:
         if any(each.kind == "reading" for each in candidates):
             yield "reading: less usual", [each.rank > 0 for each in candidates]
+            yield "reading: part of a word", [_is_part(slot.source, each) for each in candidates]
             yield "reading: drops digits", [_drops_digits(slot.source, each) for each in candidates]
 
     def starts(self, slot: Slot, firsts: Indices) -> Iterator[Named]:
@@ -76,6 +77,15 @@ def _edges(source: str) -> tuple[dict[str, Flags], dict[str, Flags], dict[str, I
     }
     depths = np.array([_BRACKETS.get(unicodedata.category(text[0]), 0) for text in layout.folded])
     return starts, ends, {name: running(flags) for name, flags in inside.items()}, running(depths)
+
+
+def _is_part(source: str, candidate: Candidate) -> bool:
+    """As 12 is of `04.12.2017`."""
+    if candidate.span is None:
+        return False
+    layout = layout_of(source)
+    first, last = (layout.spans.words[index] for index in layout.words_of(candidate.span))
+    return (first.start, last.end) != candidate.span
 
 
 def _drops_digits(source: str, candidate: Candidate) -> bool:

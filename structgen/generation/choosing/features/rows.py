@@ -41,6 +41,7 @@ class Rows(Feature):
             nulls = sum(each.text == NULL for each in recent) / len(recent)
             yield "absent: as in the rows before", [(2 * nulls - 1) * (c.kind == "null") for c in candidates]
         if is_item:
+            yield "value: an earlier mention is free", _follow_a_free_mention(slot, candidates)
             count = int(slot.pointer.rpartition("/")[2])
             yield "absent: no item yet", for_absence(candidates, not count)
             yield "absent: items so far", for_absence(candidates, math.log1p(count))
@@ -88,6 +89,13 @@ class Rows(Feature):
             if len(earlier) > 1 and earlier[-1] == earlier[-2]:
                 yield "span: shared by all rows", (firsts == earlier[-1][0]) & (lasts == earlier[-1][1])
         yield from _alike(slot, layout, lasts, 1)
+
+
+def _follow_a_free_mention(slot: Slot, candidates: Sequence[Candidate]) -> list[bool]:
+    taken = {each.span for each in slot.written}
+    free = sorted(((c.span, c.text) for c in candidates if c.span and c.span not in taken), reverse=True)
+    firsts = {text: span for span, text in free}
+    return [bool(each.span and firsts.get(each.text, each.span) < each.span) for each in candidates]
 
 
 def _alike(slot: Slot, layout: Layout, words: Indices, edge: int) -> Iterator[Named]:
