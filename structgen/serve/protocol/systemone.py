@@ -68,7 +68,7 @@ class Noul(BaseModel):
 
     def options(self) -> dict[Any, Text | None]:
         criteria = self.criteria or {}
-        return {True: criteria.get("true"), False: criteria.get("false")}
+        return {"yes": criteria.get("true"), "no": criteria.get("false")}
 
     def answer(self, shares: list[float]) -> Data:
         return {"noul": shares[0]}
