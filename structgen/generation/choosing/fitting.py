@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from structgen.generation.choosing.features.model import SHARED
+from structgen.generation.choosing.features.model import OF_THE_SEARCH, SHARED
 from structgen.generation.choosing.scorer import Scorer, kind_indices
 from structgen.generation.choosing.slot import KINDS, Column, Observation
 from structgen.generation.choosing.weights import ANY, FIELD, Weights, contexts_of
@@ -65,6 +65,8 @@ def fit_features(
     scales = 1 / np.sqrt(problem.curvatures() + pulls)  # So that a step of 1 means as much for each weight.
     is_shared = np.array([name.startswith(SHARED) for name in problem.names])
     scales[np.outer([each != ANY and not each.startswith(FIELD) for each in problem.contexts], is_shared)] = 0
+    if by_field:
+        scales[:, [name.startswith(OF_THE_SEARCH) for name in problem.names]] = 0
 
     def objective(point: Column) -> tuple[float, Column]:
         change = point.reshape(origin.shape) * scales

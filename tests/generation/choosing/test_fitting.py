@@ -50,13 +50,14 @@ def test_a_label_that_the_grammar_forbids_gives_nothing(llama_model):
 
 
 def test_fitted_weights_overrule_a_model_that_the_labels_contradict(llama_model):
-    texts = ('{"mode": "air", "stops": []}', 0.9), ('{"mode": "sea", "stops": []}', 0.1)
+    texts = ('{"mode": "air", "stops": []}', 0.999), ('{"mode": "sea", "stops": []}', 0.001)
     model = saying(llama_model, *texts)
-    seen = walk(model, *((f"Trip {n}", {"mode": "sea", "stops": []}) for n in range(100)))
-    weights = fit([([each for record in seen for each in record], STOCK)], start=STOCK.weights)
-    tuned = model.scoring(replace(STOCK, weights=Weights.from_json(weights.to_json())))
+    seen = walk(model, *((f"Trip {n}", {"mode": "sea", "stops": []}) for n in range(40)))
+    scorer = Scorer.of(CALL.grammar, (("x", '{"mode": "sea", "stops": []}'),))
+    weights = fit([([each for record in seen for each in record], scorer)], start=scorer.weights)
+    tuned = model.scoring(replace(scorer, weights=Weights.from_json(weights.to_json())))
     options = {"examples": [("x", {"mode": "air", "stops": []})]}
-    assert structgen.generate(Trip, "Trip 50", model=model, **options).mode == "air"
+    assert structgen.generate(Trip, "Trip 50", model=model.scoring(scorer), **options).mode == "air"
     assert structgen.generate(Trip, "Trip 50", model=tuned, **options).mode == "sea"
 
 

@@ -129,19 +129,18 @@ def test_a_span_that_exceeds_the_budget_is_cut_and_not_replaced(llama_model):
         assert structgen.generate(Verbatim, source, model=model, max_tokens=6).startswith("one two")
 
 
-def test_each_name_goes_to_the_list_that_would_begin_with_it(llama_model):
-    """Left to itself, the model puts every name into the first list."""
-    texts = [
-        ({"people": ["Ada"], "places": ["Oslo"], "ships": ["Fram"]}, 0.45),
-        ({"people": ["Ada", "Oslo", "Fram"], "places": [], "ships": []}, 0.5),
-        ({"people": [], "places": ["Oslo"], "ships": []}, 0.03),
-        ({"people": [], "places": [], "ships": ["Fram"]}, 0.02),
-    ]
-    model = saying(llama_model, *((json.dumps(value), probability) for value, probability in texts))
-    assert structgen.generate(Mentions, "Ada left Oslo on Fram.", model=model, calibrate=False).places == []
-    result = structgen.complete(Mentions, "Ada left Oslo on Fram.", model=model)
-    assert result.value == Mentions(**texts[0][0])
-    assert result.fields["/places/0"].span == (9, 13)
+def test_a_later_list_that_would_begin_with_a_name_takes_it_away(llama_model):
+    """The two models differ only in what they would begin the places with, had there been no people."""
+
+    def sorted_names(first_place):
+        lists = [(["Ada"], ["Oslo"], 0.96), (["Ada", "Oslo"], [], 0.03), ([], [first_place], 0.01)]
+        texts = ((json.dumps({"people": a, "places": b, "ships": []}), share) for a, b, share in lists)
+        result = structgen.complete(Mentions, "Ada left Oslo for Rome.", model=saying(llama_model, *texts))
+        return result.value, getattr(result.fields.get("/people/1"), "confidence", 0.0)
+
+    (value, claimed), (_, unclaimed) = sorted_names("Oslo"), sorted_names("Rome")
+    assert value == Mentions(people=["Ada"], places=["Oslo"])
+    assert claimed < unclaimed
 
 
 def test_a_plain_value_prefers_a_mention_and_has_its_place(llama_model):

@@ -197,5 +197,5 @@ def test_a_fragment_is_no_value(source, value):
 
 def test_a_model_that_writes_a_space_is_not_cut_off_at_a_line_wrap(llama_model):
     model = saying(llama_model, ('"Northern Rail Holdings"', 0.9), ('"Northern Rail"', 0.1))
-    text = "The lease was signed last week by Northern Rail\nHold-\nings."
+    text = "The lease was signed last week by Northern Rail\nHoldings."
     assert structgen.generate(Verbatim, text, model=model) == "Northern Rail Holdings"

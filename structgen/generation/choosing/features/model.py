@@ -15,6 +15,9 @@ LOG_PROBABILITY = "model: log probability"
 SHARED = "model: "
 """Features whose names start so have one weight for all of a field's candidates. Otherwise a fit could
 make those of one kind less likely the more the model wants them."""
+OF_THE_SEARCH = "search: "
+"""These keep their weights in tuning. The weights decide what is read, so a fit could learn that the right
+candidate is the unread one, which would no longer hold under the weights that it gives."""
 
 _LEAST = 1e-12
 _SURE = 1e-4
