@@ -129,18 +129,16 @@ def test_a_span_that_exceeds_the_budget_is_cut_and_not_replaced(llama_model):
         assert structgen.generate(Verbatim, source, model=model, max_tokens=6).startswith("one two")
 
 
-def test_a_later_list_that_would_begin_with_a_name_takes_it_away(llama_model):
+def test_a_name_that_a_later_list_would_begin_with_is_doubted(llama_model):
     """The two models differ only in what they would begin the places with, had there been no people."""
 
-    def sorted_names(first_place):
-        lists = [(["Ada"], ["Oslo"], 0.96), (["Ada", "Oslo"], [], 0.03), ([], [first_place], 0.01)]
+    def confidence(first_place):
+        lists = [(["Ada"], ["Oslo"], 0.3), (["Ada", "Oslo"], [], 0.69), ([], [first_place], 0.01)]
         texts = ((json.dumps({"people": a, "places": b, "ships": []}), share) for a, b, share in lists)
         result = structgen.complete(Mentions, "Ada left Oslo for Rome.", model=saying(llama_model, *texts))
-        return result.value, getattr(result.fields.get("/people/1"), "confidence", 0.0)
+        return result.fields["/people/1"].confidence
 
-    (value, claimed), (_, unclaimed) = sorted_names("Oslo"), sorted_names("Rome")
-    assert value == Mentions(people=["Ada"], places=["Oslo"])
-    assert claimed < unclaimed
+    assert confidence("Oslo") < confidence("Rome") - 0.1
 
 
 def test_a_plain_value_prefers_a_mention_and_has_its_place(llama_model):
