@@ -36,6 +36,7 @@ from structgen.generation.request import json_text
 
 CHARACTERS = 12_000
 """Each set is walked once with examples and once without, for so many characters of its texts and labels."""
+MADE_UP = {each.name for each in made_up.sets(0, seed=0)}
 START = Weights({"model: log probability": {"any": 0.5}})
 FAMILIES = {
     "The model's size": ("model: sureness",),
@@ -120,6 +121,10 @@ def set_of(job: str) -> str:
     return job.split()[0].removesuffix("-plain")
 
 
+def group_of(job: str) -> str:
+    return "made up" if set_of(job) in MADE_UP else set_of(job)
+
+
 def fitted(found: dict[str, Slots], without: Callable[[str], bool] = lambda _: False) -> Weights:
     slots = []
     for _, features in (each for slots in found.values() for each in slots):
@@ -150,12 +155,13 @@ def error(slots: Slots, weights: Weights | None) -> float:
 
 
 def report(found: dict[str, Slots], weights: Weights) -> None:
+    """The made-up sets count as one."""
     sets: defaultdict[str, Slots] = defaultdict(list)
     for job, slots in found.items():
-        sets[set_of(job)] += slots
+        sets[group_of(job)] += slots
     print("| Set | Slots | The model alone | Left out of the fit | Shipped |\n|---|---|---|---|---|")
     for name, slots in sets.items():
-        others = fitted({job: each for job, each in found.items() if set_of(job) != name})
+        others = fitted({job: each for job, each in found.items() if group_of(job) != name})
         errors = (f"{error(slots, each):.1%}" for each in (None, others, weights))
         print(f"| {name} | {len(slots):,} |", " | ".join(errors), "|", flush=True)
 
@@ -168,7 +174,7 @@ def report(found: dict[str, Slots], weights: Weights) -> None:
     for family, prefixes in {"Nothing": (), **FAMILIES}.items():
         partial = fitted(halves[0], lambda name, prefixes=prefixes: name.startswith(prefixes))
         errors = {
-            name: error([x for j, s in halves[1].items() if set_of(j) == name for x in s], partial)
+            name: error([x for j, s in halves[1].items() if group_of(j) == name for x in s], partial)
             for name in sets
         }
         base = base or errors
