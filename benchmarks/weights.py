@@ -39,11 +39,13 @@ CHARACTERS = 12_000
 MADE_UP = {each.name for each in made_up.sets(0, seed=0)}
 START = Weights({"model: log probability": {"any": 0.5}})
 FAMILIES = {
-    "The model's size": ("model: sureness",),
+    "The model's size": ("model: sureness by",),
+    "The model among mentions": ("model: share", "model: sureness of"),
     "The answer to no text": ("blank:",),
     "Sibling fields": ("siblings:",),
     "Edges": ("start:", "end:", "span: over", "span: change", "span: whole", "span: un", "span: date"),
     "Rows": ("row:", "order:", "like earlier", "span: used", "start: used", "span: shared", "value:"),
+    "Tables": ("table:",),
     "What is left": ("absent:",),
     "The schema's words": ("option:", "label:", "heading:", "span: words of"),
     "The examples' values": ("labels:",),

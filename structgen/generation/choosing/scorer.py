@@ -17,6 +17,7 @@ from structgen.generation.choosing.features.layout import layout_of
 from structgen.generation.choosing.features.model import LOG_PROBABILITY, model_features
 from structgen.generation.choosing.features.names import Names
 from structgen.generation.choosing.features.rows import Rows
+from structgen.generation.choosing.features.tables import Tables
 from structgen.generation.choosing.slot import KINDS, Candidate, Column, Indices, Observation, Slot
 from structgen.generation.choosing.weights import Weights, contexts_of
 from structgen.generation.prompt.messages import Examples
@@ -36,7 +37,7 @@ class Scorer:
     def of(grammar: CompiledGrammar, examples: Examples, locale: str | None = None) -> Scorer:
         """With the shipped weights, and what can be learnt from some labelled texts."""
         learnt = learnt_features(grammar.fields, examples, locale) if examples else ()
-        return Scorer(Weights.shipped(), (Edges(), Rows(), Names(), *learnt))
+        return Scorer(Weights.shipped(), (Edges(), Rows(), Tables(), Names(), *learnt))
 
     def columns(self, observation: Observation) -> Iterator[Named]:
         """All features of a saved choice."""

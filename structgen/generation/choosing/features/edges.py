@@ -47,7 +47,6 @@ def _edges(source: str) -> tuple[dict[str, Flags], dict[str, Flags], dict[str, I
     mark, capital, number = layout.is_mark, layout.is_capital, layout.is_number
     goes_on, came = ~layout.ends_cell, ~layout.starts_cell
     starts = {
-        "start: of a line": layout.starts_line,
         "start: of a cell": layout.starts_cell,
         "start: joined": layout.is_joined,
         "start: punctuation": mark,
@@ -58,7 +57,6 @@ def _edges(source: str) -> tuple[dict[str, Flags], dict[str, Flags], dict[str, I
         "start: inside a name": capital & before(capital & came) & came,
     }
     ends = {
-        "end: of a line": layout.ends_line,
         "end: of a cell": layout.ends_cell,
         "end: joined": after(layout.is_joined & ~mark),
         "end: punctuation": mark,

@@ -37,6 +37,12 @@ def model_features(slot: Slot, candidates: Sequence[Candidate], evidence: Eviden
 
     yield "bias", np.ones(len(candidates))
     yield LOG_PROBABILITY, log(value)
+    if (is_mention := np.array([each.span is not None for each in candidates])).any():
+        # A model knows better which mention it is than whether there is one.
+        mass = sum({each.text: p for each, p in zip(candidates, value, strict=True) if each.span}.values())
+        share = (value / (mass + _LEAST)).clip(max=1)
+        yield "model: share of the mentions", is_mention * log(share, _SURE)
+        yield "model: sureness of a mention", is_mention * -log(1 - value.clip(max=1), 10 * _SURE)
     if slot.model_parameters > _SMALL:  # A larger model deserves more trust where it is sure.
         size = math.log(slot.model_parameters / _SMALL)
         yield "model: sureness by size", size * -log(1 - value.clip(max=1), _SURE)
