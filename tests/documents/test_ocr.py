@@ -8,7 +8,7 @@ from PIL import Image
 
 import structgen
 from structgen.documents import ocr, page_sizes, render_page
-from structgen.generation.backends.base import FinishedAttempt
+from structgen.generation.backends.base import Abilities, FinishedAttempt
 from structgen.generation.driver.model import DrivenModel
 from structgen.generation.result import Field, Reply
 from structgen.pipeline import extract
@@ -63,14 +63,14 @@ def test_each_page_of_a_tiff_is_read(picture):
     assert document.warnings == ("page 1: OCR found no text in a scan or picture",)
 
 
-@pytest.mark.parametrize("lacks", [{}, {"images": "use another"}])
-def test_an_image_is_read_by_ocr_only_for_a_model_that_cannot_see(picture, tmp_path, lacks):
+@pytest.mark.parametrize("sees", [True, False])
+def test_an_image_is_read_by_ocr_only_for_a_model_that_cannot_see(picture, tmp_path, sees):
     backend = Replying(lambda request: Reply(json.dumps([len(request.images), request.source])), "scripted")
-    backend.lacks = lacks
+    backend.abilities = Abilities(images=sees)
     picture.save(tmp_path / "a.png")
     extract(tuple[int, str], tmp_path / "a.png", tmp_path / "out.jsonl", model=DrivenModel(backend))
     ((images, source),) = (line["value"] for line in read_lines(tmp_path / "out.jsonl"))
-    assert (images, source == TEXT) == ((0, True) if lacks else (1, False))
+    assert (images, source == TEXT) == ((1, False) if sees else (0, True))
 
 
 def test_the_doubt_of_ocr_lowers_the_confidence_and_asks_for_review():

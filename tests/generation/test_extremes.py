@@ -59,7 +59,7 @@ def test_the_rivals_of_a_long_string_do_not_each_hold_the_answer(llama_model, mo
             peaks.append(tracemalloc.get_traced_memory()[1])
             tracemalloc.stop()
 
-    monkeypatch.setattr("structgen.generation.backends.local.attempt.fields", traced)
+    monkeypatch.setattr("structgen.generation.outputs.values.fields", traced)
     model = saying(llama_model, json.dumps("understanding " * 300))
     result = structgen.complete(str, "x", model=model, end_loops=False)
     copies = 15 * result.usage.completion_tokens * len(result.text) // 2

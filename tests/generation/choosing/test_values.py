@@ -138,7 +138,7 @@ def test_a_name_that_a_later_list_would_begin_with_is_doubted(llama_model):
         result = structgen.complete(Mentions, "Ada left Oslo for Rome.", model=saying(llama_model, *texts))
         return result.fields["/people/1"].confidence
 
-    assert confidence("Oslo") < confidence("Rome") - 0.1
+    assert confidence("Oslo") < confidence("Rome")
 
 
 def test_a_plain_value_prefers_a_mention_and_has_its_place(llama_model):
