@@ -172,7 +172,7 @@ class TestBaseline:
     @pytest.mark.parametrize(
         ("edit", "message"),
         [
-            (lambda data: json.dumps(data | {"version": 2}), "version 2"),
+            (lambda data: json.dumps(data | {"version": 3}), "version 3"),
             (lambda data: json.dumps(data | {"records": []}), "none of these records"),
             (lambda data: "[]", "not a saved score"),
             (lambda data: "{\n,", "line 2.*not valid JSON"),
