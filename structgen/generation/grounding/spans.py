@@ -65,13 +65,6 @@ def words(source: str) -> list[Span]:
     return [(word.start, word.end) for word in spans_of(source).words]
 
 
-def is_boundary(source: str, offset: int) -> bool:
-    """Whether the offset is inside no word and no number."""
-    found = spans_of(source).words
-    index = bisect_right(found, offset, key=lambda word: word.end)
-    return index == len(found) or (offset <= found[index].start and found[index].may_start)
-
-
 def find_span(source: str, text: str, after: int = 0) -> Span | None:
     """The first mention of `text` at or after an offset."""
     return next((span for span in spans_of(source).mentions(text) if span[0] >= after), None)
