@@ -18,7 +18,6 @@ from structgen.generation.conversation import default_source, read_messages
 from structgen.generation.driver.chunks import check_splittable
 from structgen.generation.driver.validation import with_fields
 from structgen.generation.escalation import Cascade
-from structgen.generation.grounding.readings.conventions import conventions
 from structgen.generation.loading import load_behind, resolve_model
 from structgen.generation.model import LanguageModel
 from structgen.generation.request import (
@@ -34,6 +33,7 @@ from structgen.generation.seeds import Seeds
 from structgen.grammar import Grammar
 from structgen.llama.checks import check_kind, check_names
 from structgen.llama.images import ImageSource, read_image
+from structgen.readings.conventions import conventions
 from structgen.sampling import Sampler
 
 _KEPT_GRAMMARS = 64

@@ -15,12 +15,12 @@ from structgen.compiler import CompiledGrammar
 from structgen.errors import InputError, OptionError
 from structgen.extras import import_extra
 from structgen.files import replace_file
-from structgen.generation.grounding.readings.conventions import conventions
 from structgen.limits import DEFAULT_LIMITS, Limits
 from structgen.pipeline.inputs.records import Layout
 from structgen.pipeline.inputs.sources import Source
 from structgen.pipeline.outputs.journal import provenance, writing
 from structgen.pipeline.task import Recipe
+from structgen.readings.conventions import conventions
 from structgen.review.checking import Checker
 from structgen.review.form import Form
 from structgen.review.originals import Originals

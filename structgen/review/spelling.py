@@ -10,8 +10,8 @@ from decimal import Decimal
 from typing import Any
 
 from structgen.errors import InputError
-from structgen.generation.grounding.readings import Kind, readings
 from structgen.pipeline.inputs.lines import parse_json
+from structgen.readings import Kind, readings
 
 _NUMBER = re.compile(r"-?\d{1,300}(\.\d{1,300})?([eE][+-]?\d{1,3})?", re.ASCII)
 _TIME = r"\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:\d\d)?"

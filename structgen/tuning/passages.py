@@ -15,8 +15,8 @@ from structgen.generation.choosing.features import Feature, Named
 from structgen.generation.choosing.slot import Candidate, Slot
 from structgen.generation.driver.passages import queries
 from structgen.generation.grounding.mentions import leaves
-from structgen.generation.grounding.readings import readings
 from structgen.generation.grounding.spans import spans_of
+from structgen.readings import readings
 
 _LONG = 6000
 

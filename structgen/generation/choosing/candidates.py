@@ -15,10 +15,10 @@ from structgen.generation.choosing.slot import Candidate, Column, Indices, Kind
 from structgen.generation.decode.answer import END, REST
 from structgen.generation.decode.options import NULL
 from structgen.generation.grounding.mentions import spelt_readings
-from structgen.generation.grounding.readings import Kind as ReadingKind
 from structgen.generation.grounding.spans import Spans
 from structgen.generation.grounding.values import READ_AS
 from structgen.generation.request import json_text
+from structgen.readings import Kind as ReadingKind
 
 Ranking = Callable[[Indices, Sequence[bytes]], Column]
 """Scores for the words at which mentions start, given the text that each begins with."""

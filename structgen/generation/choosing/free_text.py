@@ -22,8 +22,8 @@ from structgen.generation.choosing.lookahead import Lookahead, agreeing_tokens
 from structgen.generation.choosing.position import Position
 from structgen.generation.choosing.slot import Candidate
 from structgen.generation.decode.needs import Steps
-from structgen.generation.grounding.readings import Kind, readings
 from structgen.generation.grounding.spans import find_span
+from structgen.readings import Kind, readings
 
 _MOST_TOKENS = 24
 _MOST_DIGITS = 40

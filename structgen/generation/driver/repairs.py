@@ -16,11 +16,11 @@ from typing import Any
 from structgen.errors import Attempt, Problem, ValidationError
 from structgen.generation.driver.validation import with_fields
 from structgen.generation.grounding.mentions import leaves
-from structgen.generation.grounding.readings import Kind, readings
 from structgen.generation.grounding.spans import spans_of
 from structgen.generation.grounding.values import identity
 from structgen.generation.request import Request
 from structgen.generation.result import Repair, Reply, Result
+from structgen.readings import Kind, readings
 from structgen.schema.grounded import GroundedKind
 from structgen.schema.target import parse_json
 

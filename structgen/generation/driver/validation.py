@@ -13,11 +13,11 @@ from structgen.compiler.field_table import Variant
 from structgen.errors import Problem
 from structgen.generation.grounding.mentions import item_pointers, leaves, mentions_of
 from structgen.generation.grounding.placement import place
-from structgen.generation.grounding.readings import readings
 from structgen.generation.grounding.spans import Span, spans_of
 from structgen.generation.grounding.values import identity, spelled_values
 from structgen.generation.request import Request
 from structgen.generation.result import Alternative, Field, Repair, Reply, Result
+from structgen.readings import readings
 from structgen.schema.grounded import GroundedKind
 from structgen.schema.target import invalid
 

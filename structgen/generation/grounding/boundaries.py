@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from structgen.generation.grounding.readings.numbers import is_number
+from structgen.readings.numbers import is_number
 
 _UNSPACED = re.compile(
     "["

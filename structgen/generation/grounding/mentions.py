@@ -8,9 +8,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from structgen.generation.grounding.placement import place
-from structgen.generation.grounding.readings import Kind, readings
 from structgen.generation.grounding.spans import Span, spans_of
 from structgen.generation.grounding.values import identity, spellings
+from structgen.readings import Kind, readings
 from structgen.schema.grounded import GroundedKind
 from structgen.schema.shapes import child_pointer
 

@@ -12,9 +12,9 @@ from weakref import WeakKeyDictionary
 
 from structgen.compiler import CompiledGrammar, GroundedRule
 from structgen.gbnf.nodes import ROOT, Reference
-from structgen.generation.grounding.readings import Kind, readings
 from structgen.generation.grounding.spans import Span
 from structgen.grammar import Grammar
+from structgen.readings import Kind, readings
 from structgen.schema.grounded import GroundedKind
 
 READ_AS: dict[str, Kind] = {

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from itertools import accumulate, compress, islice, pairwise
 
-from structgen.generation.grounding.readings.folding import UNSPACED
+from structgen.readings.folding import UNSPACED
 
 _HYPHENATED = re.compile(r"(?<![^\W\d_])([^\W\d_]+)[-\xad\u2010][ \t]*\r?\n[ \t]*([^\W\d_]+)")
 _PARAGRAPH = re.compile(r"^[^\S\n]*+\S.*+(?:\n[^\S\n]*+\S.*+)+", re.MULTILINE)

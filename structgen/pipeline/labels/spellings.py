@@ -13,10 +13,10 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from structgen.generation.grounding.readings import Kind, readings
-from structgen.generation.grounding.readings.conventions import conventions
 from structgen.generation.grounding.spans import spans_of
 from structgen.pipeline.inputs.records import Formatted
+from structgen.readings import Kind, readings
+from structgen.readings.conventions import conventions
 
 _LONGEST = 100
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen.generation.choosing.slot import Indices, Slot
-from structgen.generation.grounding.readings import readings
 from structgen.generation.grounding.spans import Span, spans_of
 from structgen.generation.grounding.wraps import wraps
+from structgen.readings import readings
 
 Flags = NDArray[np.bool_]
 

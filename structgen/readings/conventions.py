@@ -14,8 +14,8 @@ from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
 from structgen.errors import OptionError
-from structgen.generation.grounding.readings.folding import fold, letters
-from structgen.generation.grounding.readings.patterns import fields
+from structgen.readings.folding import fold, letters
+from structgen.readings.patterns import fields
 
 if TYPE_CHECKING:
     from babel import Locale

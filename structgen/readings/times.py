@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from datetime import time
 from functools import lru_cache
 
-from structgen.generation.grounding.readings.conventions import Conventions
-from structgen.generation.grounding.readings.folding import UNSPACED, Folded, letters
-from structgen.generation.grounding.readings.patterns import SPACED, any_of, expression
-from structgen.generation.grounding.readings.reading import Reading, longest
-from structgen.generation.grounding.readings.zones import zones
+from structgen.readings.conventions import Conventions
+from structgen.readings.folding import UNSPACED, Folded, letters
+from structgen.readings.patterns import SPACED, any_of, expression
+from structgen.readings.reading import Reading, longest
+from structgen.readings.zones import zones
 
 _LONGEST_PERIOD = 32
 _RANGE = re.compile(r"\s?-\s?|\s(?:to|until|and)\s")

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from itertools import pairwise
 
-from structgen.generation.grounding.readings.conventions import Conventions
-from structgen.generation.grounding.readings.dates import find_dates
-from structgen.generation.grounding.readings.folding import Folded
-from structgen.generation.grounding.readings.reading import Reading
-from structgen.generation.grounding.readings.times import find_times
+from structgen.readings.conventions import Conventions
+from structgen.readings.dates import find_dates
+from structgen.readings.folding import Folded
+from structgen.readings.reading import Reading
+from structgen.readings.times import find_times
 
 _REACH = 200
 """The most characters between a time and its date."""

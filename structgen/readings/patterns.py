@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from itertools import dropwhile
 from typing import TYPE_CHECKING
 
-from structgen.generation.grounding.readings.folding import fold
+from structgen.readings.folding import fold
 
 if TYPE_CHECKING:
     from babel.dates import DateTimePattern

@@ -9,10 +9,10 @@ from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
-from structgen.generation.grounding.readings.conventions import Conventions, month_names
-from structgen.generation.grounding.readings.folding import Folded, is_letter, letters
-from structgen.generation.grounding.readings.patterns import any_of, expression
-from structgen.generation.grounding.readings.reading import Reading, Spelling, settle
+from structgen.readings.conventions import Conventions, month_names
+from structgen.readings.folding import Folded, is_letter, letters
+from structgen.readings.patterns import any_of, expression
+from structgen.readings.reading import Reading, Spelling, settle
 
 _ORDERS = ("dmy", "mdy", "ymd")
 _FIRST_YEAR = 1950

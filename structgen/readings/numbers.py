@@ -9,10 +9,10 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
-from structgen.generation.grounding.readings.amounts import Amounts
-from structgen.generation.grounding.readings.conventions import Conventions
-from structgen.generation.grounding.readings.folding import NO_BREAK, Folded, fold
-from structgen.generation.grounding.readings.reading import Reading, Spelling, settle
+from structgen.readings.amounts import Amounts
+from structgen.readings.conventions import Conventions
+from structgen.readings.folding import NO_BREAK, Folded, fold
+from structgen.readings.reading import Reading, Spelling, settle
 
 _LONGEST = 64
 """A longer run of digits is a code."""

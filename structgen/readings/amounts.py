@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
 
-from structgen.generation.grounding.readings.conventions import Conventions
-from structgen.generation.grounding.readings.folding import NO_BREAK, Folded, letters
-from structgen.generation.grounding.readings.patterns import IN_WORD, any_of
-from structgen.generation.grounding.readings.reading import Reading
+from structgen.readings.conventions import Conventions
+from structgen.readings.folding import NO_BREAK, Folded, letters
+from structgen.readings.patterns import IN_WORD, any_of
+from structgen.readings.reading import Reading
 
 _SPACE = f"[ {NO_BREAK}]"
 _LONGEST_CURRENCY = 10

@@ -9,7 +9,7 @@ from babel.dates import format_date, format_time
 from babel.numbers import format_currency, format_decimal
 
 from structgen import OptionError
-from structgen.generation.grounding.readings import readings
+from structgen.readings import readings
 
 LOCALES = [
     *("en_US", "en_GB", "en_IN", "de_DE", "fr_FR", "fr_CA", "es_MX", "pt_BR", "it", "nl", "sv"),
@@ -202,5 +202,5 @@ def test_an_unknown_locale_is_refused(locale):
 
 
 def test_babel_is_loaded_only_when_a_text_needs_it():
-    code = "import sys, structgen.generation.grounding.readings; assert 'babel' not in sys.modules"
+    code = "import sys, structgen.readings; assert 'babel' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)

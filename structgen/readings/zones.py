@@ -7,9 +7,9 @@ from datetime import UTC, timedelta, timezone, tzinfo
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
-from structgen.generation.grounding.readings.conventions import Conventions
-from structgen.generation.grounding.readings.folding import Folded, fold
-from structgen.generation.grounding.readings.patterns import IN_WORD, fields
+from structgen.readings.conventions import Conventions
+from structgen.readings.folding import Folded, fold
+from structgen.readings.patterns import IN_WORD, fields
 
 if TYPE_CHECKING:
     from babel import Locale

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from babel import Locale, dates, localedata, numbers
 
-from structgen.generation.grounding.readings import readings
+from structgen.readings import readings
 
 ZONES = ["America/New_York", "Asia/Kolkata", "Europe/Berlin", "America/Sao_Paulo", "UTC"]
 WIDTHS = ["short", "medium", "long", "full"]

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from typing import Any, Literal, TypeAlias
 
-from structgen.generation.grounding.readings.conventions import conventions
-from structgen.generation.grounding.readings.dates import find_dates
-from structgen.generation.grounding.readings.folding import Folded
-from structgen.generation.grounding.readings.moments import find_moments
-from structgen.generation.grounding.readings.numbers import find_numbers
-from structgen.generation.grounding.readings.reading import Reading
-from structgen.generation.grounding.readings.times import find_times
+from structgen.readings.conventions import conventions
+from structgen.readings.dates import find_dates
+from structgen.readings.folding import Folded
+from structgen.readings.moments import find_moments
+from structgen.readings.numbers import find_numbers
+from structgen.readings.reading import Reading
+from structgen.readings.times import find_times
 
 __all__ = ["Kind", "Reading", "readings"]
 
