@@ -1,12 +1,17 @@
 """Accuracy on the PDF invoices that make_invoices.py writes, from the files to the values and their boxes.
 
-    python benchmarks/make_invoices.py invoices
+    python -m benchmarks.make_invoices invoices
     python benchmarks/invoices.py invoices [--model MODEL] [--limit N]
 
 To measure a tuned folder, tune it on invoices of another seed:
 
-    python benchmarks/make_invoices.py training --seed 1 --count 40
+    python -m benchmarks.make_invoices training --seed 1 --count 40
     structgen tune training/schema.json training/labels.jsonl --inputs training/pdfs -o tuned
+
+To write invoices as texts, in the layout of a set that weights.py is fitted on:
+
+    python -m benchmarks.make_invoices training --varied --no-scans --seed 1 --count 80
+    python benchmarks/invoices.py training --as-set SETS/invoices
 
 Rows found is the share of labelled rows whose amount was extracted. Boxes is the share of right values with a
 box whose centre is where the value was printed. Times are CPU seconds.
@@ -14,6 +19,7 @@ box whose centre is where the value was printed. Times are CPU seconds.
 
 import argparse
 import json
+import shutil
 import time
 from collections import Counter
 from dataclasses import replace
@@ -62,14 +68,30 @@ def boxed(record, fields: dict, places: dict) -> list[bool]:
     return found
 
 
+def write_set(folder: Path, labels: list[dict], name: str) -> None:
+    """The first two invoices are the examples, and the others are for training."""
+    records = [
+        {"input": structgen.read(folder / "pdfs" / each["id"]).text, "expected": each["expected"]}
+        for each in labels
+    ]
+    for part, own in (("examples", records[:2]), ("train", records[2:])):
+        lines = (json.dumps(record, ensure_ascii=False) + "\n" for record in own)
+        Path(f"{name}.{part}.jsonl").write_text("".join(lines), "utf-8")
+    shutil.copyfile(folder / "schema.json", f"{name}.schema.json")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model")
     parser.add_argument("--limit", type=int)
+    parser.add_argument("--as-set", metavar="SET", help="write the texts, and run no model")
     arguments = parser.parse_args()
     folder, fields = arguments.folder, {}
     labels = read_lines(folder / "labels.jsonl")[: arguments.limit]
+    if arguments.as_set:
+        write_set(folder, labels, arguments.as_set)
+        return
     places = {each["id"]: each["places"] for each in read_lines(folder / "places.jsonl")}
 
     def keep(_, outcome) -> None:

@@ -1,6 +1,6 @@
 """How well and how fast PDFs are read, with no model. Needs reportlab, and each peer that is to be compared.
 
-    python benchmarks/make_invoices.py invoices
+    python -m benchmarks.make_invoices invoices
     python benchmarks/reading.py invoices [--pages 50 500]
 
 A row is whole if one line has its description and its amount as cells. Times are CPU seconds.
