@@ -1,6 +1,7 @@
 """vLLM and SGLang read GBNF with llguidance or XGrammar, which must load ours and read it as we do."""
 
 import json
+from importlib.util import find_spec
 from pathlib import Path
 from random import Random
 
@@ -11,12 +12,15 @@ from structgen import Grammar
 from structgen.gbnf.nodes import ANY_CHARACTER, Literal, Reference, char_class, choice, sequence
 from tests.compiler.random_schemas import random_schema, random_value
 from tests.compiler.test_properties import compile_quietly
+from tests.pipeline.support import require
 
 GALLERY = sorted(Path(__file__).parents[2].glob("schemas/*.json"))
 
 
 def llguidance_reader():
-    llguidance = pytest.importorskip("llguidance")
+    require(find_spec("llguidance"), "llguidance")
+    import llguidance
+
     tokenizer = llguidance.LLTokenizer("byte")
 
     def read(gbnf):
@@ -33,7 +37,9 @@ def llguidance_reader():
 
 
 def xgrammar_reader():
-    xgrammar = pytest.importorskip("xgrammar")
+    require(find_spec("xgrammar"), "XGrammar")
+    import xgrammar
+
     compiler = xgrammar.GrammarCompiler(xgrammar.TokenizerInfo([b"<end>"], stop_token_ids=[0]), max_threads=1)
 
     def read(gbnf):
