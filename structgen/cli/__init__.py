@@ -16,7 +16,7 @@ from typing import Annotated
 import typer
 
 import structgen
-from structgen.cli.terminal import BAD_INPUT, complain, tell
+from structgen.cli.terminal import BAD_INPUT, print_error, tell
 from structgen.errors import StructgenError
 
 COMMANDS = {
@@ -48,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     except StructgenError as error:
-        complain(error)
+        print_error(error)
         return BAD_INPUT
     return 0
 

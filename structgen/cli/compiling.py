@@ -17,7 +17,7 @@ from structgen.cli.targets import (
     is_file,
     tell_unenforced,
 )
-from structgen.cli.terminal import BAD_INPUT, FAILED, complain, tell, write
+from structgen.cli.terminal import BAD_INPUT, FAILED, print_error, tell, write
 from structgen.errors import InputError, OptionError, StructgenError
 from structgen.files import read_text
 from structgen.limits import Limits
@@ -51,7 +51,7 @@ def compile_command(
             else:
                 write(grammar.gbnf, destination)
         except StructgenError as error:
-            complain(error)
+            print_error(error)
             status = BAD_INPUT
     raise Exit(status)
 

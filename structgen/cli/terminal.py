@@ -36,7 +36,7 @@ def tell(message: str) -> None:
     print(re.sub(r"\n(?=\S)", "\n  ", printable(message)), file=sys.stderr)
 
 
-def complain(error: StructgenError) -> None:
+def print_error(error: StructgenError) -> None:
     tell("error: " + _LIMIT_IN_PYTHON.sub(r"--limit \1=N", str(error)))
 
 

@@ -118,8 +118,8 @@ def compile(
             _refuse_unenforced(grammar)
     except StructgenError as error:
         raise _placed(error, path, limits) from None
-    for doubt in grammar.target.doubts[:_MOST_WARNINGS]:
-        warnings.warn(str(_placed(doubt, path, limits)), SchemaWarning, stacklevel=2)
+    for warning in grammar.target.warnings[:_MOST_WARNINGS]:
+        warnings.warn(str(_placed(warning, path, limits)), SchemaWarning, stacklevel=2)
     return grammar
 
 
@@ -173,8 +173,8 @@ def _write(target: Target, whitespace: Whitespace, key_order: KeyOrder, *, narro
     writer.write(target.shape)
     book.report(algebra.losses)
     rules = book.rules()
-    has_doubts = algebra.has_doubts or writer.values.has_doubts
-    if algebra.is_empty(target.shape) or (has_doubts and not Lengths(rules).is_possible(Reference(ROOT))):
+    may_be_empty = algebra.may_be_empty or writer.values.may_be_empty
+    if algebra.is_empty(target.shape) or (may_be_empty and not Lengths(rules).is_possible(Reference(ROOT))):
         raise explain_emptiness(algebra, target.shape)
     unenforced = tuple(Unenforced(*loss) for loss in book.losses.values())
     return CompiledGrammar(

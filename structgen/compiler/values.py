@@ -46,7 +46,7 @@ class Values:
         self.scalars = ScalarWriter(book)
         self.known: dict[Shape, Expression] = {NULL: Literal("null")}
         self.unwritten: deque[tuple[str, Shape]] = deque()
-        self.has_doubts = False
+        self.may_be_empty = False
         """Whether a rule turned out to match nothing."""
         self._constants: dict[tuple[str, ...], Constants] = {}
 
@@ -59,7 +59,7 @@ class Values:
             known = self.book.shared(SHARED[shape])
         elif constant := self._as_constant(shape):
             known = self.scalars.constants(constant.values)
-            self.has_doubts |= known is NOTHING
+            self.may_be_empty |= known is NOTHING
         else:
             name = self.book.name(shape.name) if type(shape) is Ref else self.book.name(hint, owner)
             self.unwritten.append((name, shape.target if type(shape) is Ref else shape))

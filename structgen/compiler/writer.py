@@ -55,7 +55,7 @@ class Writer:
         while self.values.unwritten:
             name, shape = self.values.unwritten.popleft()
             body = self.book.bodies[name] = self._body(shape, name)
-            self.values.has_doubts |= body is NOTHING
+            self.values.may_be_empty |= body is NOTHING
 
     def _body(self, shape: Shape, name: str) -> Expression:
         options = self.algebra.inhabited(shape)

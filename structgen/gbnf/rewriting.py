@@ -158,7 +158,7 @@ class Draft:
         """`expression` without the empty text."""
         pending: list[str] = []
 
-        def solid(node: Expression) -> Expression:
+        def nonempty_part(node: Expression) -> Expression:
             if not self.lengths.is_nullable(node):
                 return node
             match node:
@@ -169,21 +169,21 @@ class Draft:
                         pending.append(name)
                     return self._nonempty[name]
                 case Choice(options):
-                    return choice(*map(solid, options))
+                    return choice(*map(nonempty_part, options))
                 case Sequence(items):
                     # Halving keeps a long run of optional items from growing quadratically.
                     left, right = sequence(*items[: len(items) // 2]), sequence(*items[len(items) // 2 :])
-                    return choice(sequence(solid(left), right), solid(right))
+                    return choice(sequence(nonempty_part(left), right), nonempty_part(right))
                 case Repeat(item, _, maximum):
-                    return repeat(solid(item), 1, maximum)
+                    return repeat(nonempty_part(item), 1, maximum)
                 case Unlisted(words, plain, other):
                     return Unlisted(("", *words), plain, other)
             return NOTHING
 
-        result = solid(expression)
+        result = nonempty_part(expression)
         while pending:
             name = pending.pop()
-            self.define(self._nonempty[name].name, solid(self.rules[name]))
+            self.define(self._nonempty[name].name, nonempty_part(self.rules[name]))
         return result
 
     def remove_empty_rounds(self) -> None:

@@ -12,7 +12,7 @@ from structgen.gbnf import parse, render
 from structgen.gbnf.nodes import ANY_CHARACTER, ROOT, Expression, Literal, Rules, Token, repeat
 from structgen.gbnf.rewriting import Draft
 from structgen.grammar.mismatch import Mismatch, find_mismatch
-from structgen.grammar.samples import Sampler
+from structgen.grammar.samples import TextSampler
 from structgen.limits import DEFAULT_LIMITS, Limits
 from structgen.matching import Cursor, Program
 
@@ -98,8 +98,8 @@ class Grammar:
         return self._for_text._sampler.sample(seed)
 
     @cached_property
-    def _sampler(self) -> Sampler:
-        return Sampler(self.rules, self.limits)
+    def _sampler(self) -> TextSampler:
+        return TextSampler(self.rules, self.limits)
 
     @property
     def _for_text(self) -> Grammar:

@@ -35,7 +35,7 @@ _STEP_COST = 25
 _READABLE = string.ascii_lowercase * 4 + string.ascii_uppercase + string.digits + "    "
 
 
-class Sampler:
+class TextSampler:
     """The rules must hold no token terminals."""
 
     def __init__(self, rules: Rules, limits: Limits) -> None:

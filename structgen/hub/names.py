@@ -92,19 +92,18 @@ def _from_folder(folder: Path, wanted: str | None) -> ModelFiles:
     folder = folder.resolve()
     inputs = {name: (folder / name).stat() for name in names if name in _SETTINGS or _is_weights(name)}
     stamps = sorted((name, status.st_size, status.st_mtime_ns) for name, status in inputs.items())
-    entry = cache.entry(folder.name, str(folder), stamps, *_template_rivalry(folder))
+    # A conversion that was cached without this mark may hold the wrong one of the two templates.
+    mark = ["chat_template.jinja"] if _has_two_templates(folder) else []
+    entry = cache.entry(folder.name, str(folder), stamps, *mark)
     if files := _cached(entry):
         return files
     with cache.locked(entry):
         return _cached(entry) or _convert(folder, folder.name, entry)
 
 
-def _template_rivalry(folder: Path) -> list[str]:
-    """A part of the identity of a folder with two templates, whose older conversions have the wrong one."""
+def _has_two_templates(folder: Path) -> bool:
     file, settings = folder / "chat_template.jinja", folder / "tokenizer_config.json"
-    return [file.name] * (
-        file.is_file() and settings.is_file() and b'"chat_template"' in settings.read_bytes()
-    )
+    return file.is_file() and settings.is_file() and b'"chat_template"' in settings.read_bytes()
 
 
 def _from_repository(repository_id: str, revision: str | None, wanted: str | None) -> ModelFiles:

@@ -64,20 +64,20 @@ def choose_projector(names: Collection[str], model: str) -> str | None:
     """The projector of `model`: in its folder or the nearest above, and closest to it in name and bits."""
     models = [model, *gguf_models(names)]
 
-    def kinship(projector: str, model: str) -> int:
+    def similarity(projector: str, model: str) -> int:
         words = _words(projector)
         is_above = PurePosixPath(projector).parent in PurePosixPath(model).parents
         return len(words & _words(model)) if is_above else -1
 
     def rank(projector: str) -> tuple[int, int, int]:
         depth = len(PurePosixPath(projector).parts)
-        return -depth, -kinship(projector, model), abs(_bits(projector) - _bits(model))
+        return -depth, -similarity(projector, model), abs(_bits(projector) - _bits(model))
 
     own = [
         name
         for name in sorted(names)
         if _is_gguf(name) and _is_projector(name)
-        if 0 <= kinship(name, model) == max(kinship(name, other) for other in models)
+        if 0 <= similarity(name, model) == max(similarity(name, other) for other in models)
     ]
     best = min(map(rank, own), default=None)
     return next(iter(_preferred([name for name in own if rank(name) == best], _PROJECTOR_PREFERENCE)), None)

@@ -20,7 +20,7 @@ class Target(ABC):
     def __init__(self, shape: Shape, limits: Limits) -> None:
         self.shape = shape
         self.limits = limits
-        self.doubts: tuple[SchemaError, ...] = ()
+        self.warnings: tuple[SchemaError, ...] = ()
         """What looks like a mistake in the schema, though it compiles."""
 
     @property

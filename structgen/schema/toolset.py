@@ -79,7 +79,7 @@ class ToolsTarget(Target):
             if self.tools.setdefault(tool.name, tool) is not tool:
                 raise OptionError(f"two tools are called {tool.name!r}; rename one of them")
         super().__init__(self._calls(describes=False), limits)
-        self.doubts = tuple(doubt for tool in self.tools.values() for doubt in tool.arguments.doubts)
+        self.warnings = tuple(warning for tool in self.tools.values() for warning in tool.arguments.warnings)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ToolsTarget, (self._given, self.limits, self._registry)

@@ -25,15 +25,15 @@ _ROUNDING = 1e-9
 def assert_accepts(target: Any, *texts: Any) -> None:
     """Each text is in the target's grammar and passes its validation. Other values are written as JSON."""
     grammar = _grammar(target, texts)
-    if objections := [found for text in texts if (found := _objection(grammar, _text(grammar, text)))]:
-        raise AssertionError(f"rejected {len(objections)} of {len(texts)}:\n" + "\n".join(objections))
+    if rejections := [found for text in texts if (found := _rejection(grammar, _text(grammar, text)))]:
+        raise AssertionError(f"rejected {len(rejections)} of {len(texts)}:\n" + "\n".join(rejections))
 
 
 def assert_rejects(target: Any, *texts: Any) -> None:
     """No text could be an answer: the target's grammar or its validation refuses each."""
     grammar = _grammar(target, texts)
     spelt = [_text(grammar, text) for text in texts]
-    if accepted := [text for text in spelt if _objection(grammar, text) is None]:
+    if accepted := [text for text in spelt if _rejection(grammar, text) is None]:
         raise AssertionError(f"accepted {len(accepted)} of {len(texts)}:\n" + _indented(accepted))
 
 
@@ -110,7 +110,7 @@ def _text(grammar: Grammar, given: Any) -> str:
     return given if isinstance(given, str) else spell(grammar, given)
 
 
-def _objection(grammar: Grammar, text: str) -> str | None:
+def _rejection(grammar: Grammar, text: str) -> str | None:
     reasons = []
     if mismatch := grammar.mismatch(text):
         excerpt = text.split("\n")[mismatch.line - 1]

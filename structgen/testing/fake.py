@@ -22,7 +22,7 @@ from structgen.generation.request import Request, as_list
 from structgen.generation.result import Field, Reply, Usage
 from structgen.llama.checks import check_integer, check_names, check_number
 from structgen.matching import Cursor
-from structgen.testing.texts import UnfoldingJob, spell
+from structgen.testing.texts import ReplayedJob, spell
 
 _KEPT_PROMPTS = 100
 _TRIES = 300
@@ -63,7 +63,7 @@ class FakeModel(DrivenModel):
         """The last user message of each of the latest calls."""
         if hasattr(answers, "model_dump"):  # It would pass for a list of its fields.
             raise OptionError("answers must be a list, not one value; put it in [ ]")
-        super().__init__(_Inventor(self) if answers is None else _Script(answers))
+        super().__init__(_RandomAnswers(self) if answers is None else _Script(answers))
 
     @contextmanager
     def standing_in(self) -> Iterator[Self]:
@@ -85,13 +85,13 @@ class FakeModel(DrivenModel):
         self.check_open()
         self.prompts.append(_prompt(request))
         if isinstance(self.backend, _Script):
-            return UnfoldingJob(finish(super().start(request)))
+            return ReplayedJob(finish(super().start(request)))
         result = finish(super().start(replace(request, options=replace(request.options, max_retries=0))))
         if isinstance(result.error, ValidationError):
             result.error.add_note(
                 f"None of {_TRIES} random instances passed validation; give the fake model `answers`."
             )
-        return UnfoldingJob(replace(result, usage=Usage()))
+        return ReplayedJob(replace(result, usage=Usage()))
 
 
 class _Script(Backend):
@@ -135,7 +135,7 @@ class _Script(Backend):
         raise ModelError(f"the fake model has no answer for the prompt {prompt!r:.200}; {remedy}")
 
 
-class _Inventor(Backend):
+class _RandomAnswers(Backend):
     name = "fake"
 
     def __init__(self, model: FakeModel) -> None:

@@ -23,18 +23,13 @@ from structgen.testing.keys import Key, essential_key, exact_key, file_name, mod
 from structgen.testing.model_files import changed_files, file_digests
 from structgen.testing.nearest import explain_miss
 from structgen.testing.recordings import RecordingError
-from structgen.testing.texts import UnfoldingJob
+from structgen.testing.texts import ReplayedJob
 
 if TYPE_CHECKING:
     from structgen.llama import Context, Model
 
 _FORMER_DEFAULTS = ("HuggingFaceTB/SmolLM2-360M-Instruct",)
 """Their recordings still answer the calls that name no model."""
-
-_DOCUMENTS_DIFFER = (
-    "\nThe prompt is the text of a document. That of a PDF or a web page is not what it was before "
-    "structgen.read, so older recordings of such calls have to be made again."
-)
 
 
 class Recorder:
@@ -63,14 +58,12 @@ class Recorder:
         keys = [essential_key(each, request, self.root) for each in exact]
         for each, key in zip(exact, keys, strict=True):
             if (result := self._recorded(each, key, model, request)) is not None:
-                return UnfoldingJob(result)
+                return ReplayedJob(result)
         key, path = keys[0], self._find(exact[0], keys[0])
         if self.mode == "none":
             miss = RecordingError(
                 f"this call has no recording in {self.folder}; run pytest with --structgen-record=once "
                 f"where the model is at hand, and commit the new files.\n{self._explain(key, path, model)}"
-                + _DOCUMENTS_DIFFER
-                * (request.document is not None)
             )
             return FinishedJob(self._fault(miss))
         return _RecordingJob(partial(self._keep, key, path, model, request), model.real(), request)

@@ -32,7 +32,7 @@ def lay_out(grammar: Grammar, data: Any) -> str:
     return json.dumps(data, ensure_ascii=False, separators=(",", ":") if compact else None)
 
 
-class UnfoldingJob(Job):
+class ReplayedJob(Job):
     """A known result whose text comes in steps, so that code that streams meets partial values."""
 
     def __init__(self, result: Result[Any]) -> None:

@@ -111,6 +111,6 @@ def has_path(layout: Layout) -> bool:
                     seen.add(target)
                     pending.append(target)
     except TooLarge:
-        layout.algebra.has_doubts = True
+        layout.algebra.may_be_empty = True
         return True
     return False

@@ -24,7 +24,7 @@ from structgen.schema.algebra.unions import (
     has_branches,
     hull,
     loosened,
-    rivalries,
+    possible_overlaps,
     unite,
 )
 from structgen.schema.shapes import (
@@ -71,7 +71,7 @@ class Algebra:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.signature = Signatures()
-        self.has_doubts = False
+        self.may_be_empty = False
         """Whether some shape was taken to have values without proof."""
         self.losses: tuple[Loss, ...] = ()
         """What was given up for the schema as a whole, once the work ran out."""
@@ -146,7 +146,7 @@ class Algebra:
         if known is not None:
             return known
         if shape in self._empty or self._depth >= _DEEPEST_PROOF:
-            self.has_doubts = True
+            self.may_be_empty = True
             return False
         self._empty[shape] = None
         self._depth += 1
@@ -154,7 +154,7 @@ class Algebra:
             result = self._empty[shape] = self._prove_empty(shape)
         except _Reentered:
             del self._empty[shape]
-            self.has_doubts = True
+            self.may_be_empty = True
             return False
         finally:
             self._depth -= 1
@@ -257,8 +257,8 @@ class Algebra:
         most = max(self.limits.alternatives, 2 * sum(map(len, groups)))
         result: list[Alternative] = []
         try:
-            for option, rivals in rivalries(self, groups):
-                result.extend(self._remove((option,), rivals, origin))
+            for option, overlapping in possible_overlaps(self, groups):
+                result.extend(self._remove((option,), overlapping, origin))
                 if len(result) > most:
                     raise _TooMany
         except _TooMany:
@@ -267,8 +267,8 @@ class Algebra:
 
     def _remove(self, options: Alternatives, removed: Iterable[Alternative], origin: Origin) -> Alternatives:
         most = max(self.limits.alternatives, len(options))
-        for rival in removed:
-            options = tuple(piece for option in options for piece in self._subtract(option, rival, origin))
+        for other in removed:
+            options = tuple(piece for option in options for piece in self._subtract(option, other, origin))
             if not self.spend(len(options)) or len(options) > most:
                 raise _TooMany
         return options

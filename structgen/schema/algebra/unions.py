@@ -53,7 +53,7 @@ def hull(algebra: Algebra, options: Alternatives) -> Alternatives:
     return unite([cover, [option for option in options if type(option) is Constants]])
 
 
-def rivalries(
+def possible_overlaps(
     algebra: Algebra, groups: list[Alternatives]
 ) -> Iterator[tuple[Alternative, Iterable[Alternative]]]:
     """Each alternative, with those of other groups that may overlap it: by type, and by tag if any."""

@@ -28,7 +28,7 @@ from structgen.schema.shapes import (
 )
 
 
-class _Branch(NamedTuple):
+class _TaggedBranch(NamedTuple):
     schema: Any
     shape: Shape
     names: tuple[str, ...]
@@ -42,14 +42,14 @@ class Discriminators:
     def __init__(self) -> None:
         self.checked: dict[int, list[Any]] = {}
         """By the `id` of each list of branches, the list that the final check uses instead."""
-        self._unions: list[tuple[str, list[Any], list[_Branch]]] = []
+        self._unions: list[tuple[str, list[Any], list[_TaggedBranch]]] = []
 
     def tagged(self, node: Subschema, keyword: str, shapes: tuple[Shape, ...]) -> tuple[Shape, ...]:
         """The branches under `keyword`, each with its rule."""
         key, mapping = _read(node)
         schemas = node.keywords[keyword]
         branches = [
-            _Branch(schema, shape, _names(schema, mapping), Ref("tag", ANY))
+            _TaggedBranch(schema, shape, _names(schema, mapping), Ref("tag", ANY))
             for schema, shape in zip(schemas, shapes, strict=True)
         ]
         self._unions.append((key, schemas, branches))

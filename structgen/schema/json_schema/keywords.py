@@ -141,7 +141,7 @@ def is_nullable(schema: dict[str, Any], draft: Draft) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def doubt_about(name: str, draft: Draft) -> str | None:
+def warning_about(name: str, draft: Draft) -> str | None:
     """Why an unknown keyword looks like a mistake, if it does."""
     if name.startswith("_") or len(name) > 32:
         return None  # A leading underscore is how people switch a keyword off.

@@ -14,7 +14,7 @@ from structgen.limits import Limits
 from structgen.schema.algebra.signatures import Signatures
 from structgen.schema.annotations import Described, annotations_of
 from structgen.schema.grounded import GroundedShapes
-from structgen.schema.json_schema import assertions, doubts
+from structgen.schema.json_schema import assertions, lint
 from structgen.schema.json_schema.discriminators import Discriminators
 from structgen.schema.json_schema.keywords import Draft, is_nullable, kinds_in
 from structgen.schema.json_schema.references import Documents, Found, Scope
@@ -61,8 +61,8 @@ _EVERY_TYPE = [name for name in _PLAIN if name != "integer"]
 _NOT_OBJECTS = (ARRAY, STRING, NUMBER, BOOLEAN, NULL)
 
 
-class Reader:
-    """Reads one schema. `doubts` then holds a pointer and a message for each keyword that looks mistaken.
+class SchemaReader:
+    """Reads one schema. `warnings` then holds a pointer and a message for each keyword that looks mistaken.
 
     Under `unevaluatedProperties` and `unevaluatedItems` it matters which branches hold, not only that
     one does. There the reader is `tracking`, and gives each set of branches an alternative of its own.
@@ -72,7 +72,7 @@ class Reader:
 
     def __init__(self, documents: Documents, limits: Limits, *, describes: bool = False) -> None:
         self._describes = describes
-        self.doubts: list[tuple[str, str]] = []
+        self.warnings: list[tuple[str, str]] = []
         self.discriminators = Discriminators()
         self._documents = documents
         self._limits = limits
@@ -95,7 +95,7 @@ class Reader:
                 pointer=child_pointer(*origin),
             )
         self.discriminators.settle(self._limits)
-        self.doubts = self.doubts or list(doubts.about_the_whole(self._documents.root))
+        self.warnings = self.warnings or list(lint.about_the_whole(self._documents.root))
         self._grounded.check(
             self._limits,
             "'x-grounded' needs the type integer or number, or string with the format date, time, "
@@ -130,7 +130,7 @@ class Reader:
         node = Subschema(schema, pointer, scope, depth + 1)
         if scope.draft <= Draft.DRAFT_7 and "$ref" in schema:
             if len(schema) > 1:
-                self.doubts += doubts.hidden_keywords(node)
+                self.warnings += lint.hidden_keywords(node)
             prose = {key: schema[key] for key in ("title", "description", "examples") if key in schema}
             shape: Shape = self._reference(node, "$ref", tracking)
             shape = union([shape, NULL]) if is_nullable(schema, scope.draft) else shape
@@ -138,7 +138,7 @@ class Reader:
         known = kinds_in(scope.draft)
         kinds = set(map(known.get, schema))
         if None in kinds:
-            self.doubts += doubts.unknown_keywords(node)
+            self.warnings += lint.unknown_keywords(node)
         unevaluated = scope.draft >= Draft.DRAFT_2019 and (
             "unevaluatedProperties" in schema or "unevaluatedItems" in schema
         )
@@ -208,8 +208,8 @@ class Reader:
         if "type" in node.keywords:
             names = node.types()
             if "x-verbatim" in node.keywords and "string" not in names:
-                doubt = "'x-verbatim' has no effect on this type; put it on the strings themselves"
-                self.doubts.append((f"{node.pointer}/x-verbatim", doubt))
+                warning = "'x-verbatim' has no effect on this type; put it on the strings themselves"
+                self.warnings.append((f"{node.pointer}/x-verbatim", warning))
         elif kinds.isdisjoint(_PLAIN):
             return ANY
         else:

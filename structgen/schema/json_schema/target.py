@@ -14,7 +14,7 @@ from typing import Any
 from structgen.errors import OptionError, Problem, SchemaError
 from structgen.limits import Limits
 from structgen.schema.annotations import Annotations, Described, one_line
-from structgen.schema.json_schema.reader import Reader
+from structgen.schema.json_schema.reader import SchemaReader
 from structgen.schema.json_schema.references import Documents
 from structgen.schema.json_schema.wrappers import unwrap
 from structgen.schema.shapes import Shape
@@ -31,10 +31,10 @@ class SchemaTarget(Target):
         self._arguments = document, limits, registry, path
         schema, pointer, _, self._description = unwrap(document)
         self._documents = Documents(schema, pointer, path, registry, limits)
-        reader = Reader(self._documents, limits)
+        reader = SchemaReader(self._documents, limits)
         super().__init__(reader.read(), limits)
         self._tagged_unions = reader.discriminators.checked
-        self.doubts = tuple(SchemaError(message, pointer=pointer) for pointer, message in reader.doubts)
+        self.warnings = tuple(SchemaError(message, pointer=pointer) for pointer, message in reader.warnings)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SchemaTarget, self._arguments  # Shapes go by identity, so they are read afresh.
@@ -45,7 +45,7 @@ class SchemaTarget(Target):
         return schema
 
     def described_shape(self) -> Shape:
-        shape = Reader(self._documents, self.limits, describes=True).read()
+        shape = SchemaReader(self._documents, self.limits, describes=True).read()
         return Described("", shape, annotations=Annotations(description=one_line(self._description)))
 
     @cached_property

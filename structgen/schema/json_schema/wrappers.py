@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from structgen.errors import SchemaError
-from structgen.schema.json_schema.doubts import looks_like_field
 from structgen.schema.json_schema.keywords import Draft, restricts
+from structgen.schema.json_schema.lint import looks_like_field
 
 _PARAMETERS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
 _SCHEMAS = ("schema", "responseJsonSchema", "responseSchema")

@@ -18,18 +18,18 @@ from structgen.schema.annotations import Annotations, annotations_of, one_line
 from structgen.schema.pydantic.json_schema import LenientGenerator
 from structgen.schema.pydantic.place import Node
 
-_REMARK = "structgen_remark"
+_DESCRIPTION = "structgen_remark"
 
 
 @dataclass(frozen=True)
-class Remark:
+class Description:
     """In `Annotated`, a description for the field table that stays out of the JSON Schema."""
 
     text: str
 
     def __get_pydantic_core_schema__(self, source: Any, handler: Callable[[Any], Any]) -> dict[str, Any]:
         schema = handler(source)
-        return {**schema, "metadata": {**(schema.get("metadata") or {}), _REMARK: one_line(self.text)}}
+        return {**schema, "metadata": {**(schema.get("metadata") or {}), _DESCRIPTION: one_line(self.text)}}
 
 
 def annotations_by_node(root: Any) -> dict[int, Annotations]:
@@ -50,8 +50,8 @@ class _Recorder(LenientGenerator):
         if "ref" in schema:
             keywords = self.definitions.get(self.core_to_defs_refs[schema["ref"], self.mode], {}) | written
         annotations = annotations_of(keywords)
-        if remark := (schema.get("metadata") or {}).get(_REMARK):
-            description = " ".join(filter(None, dict.fromkeys([remark, annotations.description])))
+        if own := (schema.get("metadata") or {}).get(_DESCRIPTION):
+            description = " ".join(filter(None, dict.fromkeys([own, annotations.description])))
             annotations = replace(annotations, description=description)
         if meanings := _meanings(schema):
             annotations = replace(annotations, meanings={**meanings, **annotations.meanings})

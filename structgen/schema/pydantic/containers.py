@@ -34,17 +34,17 @@ from structgen.schema.shapes import (
 )
 
 if TYPE_CHECKING:
-    from structgen.schema.pydantic.reader import Reader
+    from structgen.schema.pydantic.reader import TypeReader
 
 _ANY_NODE = {"type": "any"}
 
 
-def read_list(reader: Reader, node: Node, place: Place) -> Array:
+def read_list(reader: TypeReader, node: Node, place: Place) -> Array:
     items = reader.read(node.get("items_schema", _ANY_NODE), place.child("items"))
     return Array(items, min_items=node.get("min_length") or 0, max_items=node.get("max_length"))
 
 
-def read_set(reader: Reader, node: Node, place: Place) -> Shape:
+def read_set(reader: TypeReader, node: Node, place: Place) -> Shape:
     """Pydantic drops repeated items, which matters only where that can leave too few."""
     shape = read_list(reader, node, place)
     item = reader.resolved(node.get("items_schema", _ANY_NODE))
@@ -72,7 +72,7 @@ def _unhashable(node: Node) -> str | None:
     return node["type"] if node["type"] in ("list", "set", "dict", "typed-dict") else None
 
 
-def _hashed_parts(reader: Reader, item: Node) -> Iterator[Node]:
+def _hashed_parts(reader: TypeReader, item: Node) -> Iterator[Node]:
     """The types within `item` that its hash is made of. What a validator returns is its own affair."""
     pending, seen = [item], {id(item)}
     for node in pending:
@@ -93,7 +93,7 @@ def _hashed_parts(reader: Reader, item: Node) -> Iterator[Node]:
                 yield part
 
 
-def read_tuple(reader: Reader, node: Node, place: Place) -> Shape:
+def read_tuple(reader: TypeReader, node: Node, place: Place) -> Shape:
     items = node["items_schema"]
     variadic = node.get("variadic_item_index")
     if variadic == len(items) - 1:
@@ -106,7 +106,7 @@ def read_tuple(reader: Reader, node: Node, place: Place) -> Shape:
     return Array(rest, prefix, max(len(prefix), node.get("min_length") or 0), longest)
 
 
-def read_named_tuple(reader: Reader, node: Node, place: Place) -> Shape:
+def read_named_tuple(reader: TypeReader, node: Node, place: Place) -> Shape:
     fields = node["fields"] if "fields" in node else node["arguments_schema"]["arguments_schema"]
     nodes = [field["schema"] for field in fields]
     prefix = tuple(reader.read(item, place.child("prefixItems", index)) for index, item in enumerate(nodes))
@@ -114,7 +114,7 @@ def read_named_tuple(reader: Reader, node: Node, place: Place) -> Shape:
     return Array(NOTHING, prefix, least, len(prefix))
 
 
-def read_dict(reader: Reader, node: Node, place: Place) -> Shape:
+def read_dict(reader: TypeReader, node: Node, place: Place) -> Shape:
     values = reader.read(node.get("values_schema", _ANY_NODE), place.child("additionalProperties"))
     shape = mapping(_keys(reader, node.get("keys_schema"), place), values, place.origin("propertyNames"))
     shape.min_properties, shape.max_properties = node.get("min_length") or 0, node.get("max_length")
@@ -122,7 +122,7 @@ def read_dict(reader: Reader, node: Node, place: Place) -> Shape:
     return shape
 
 
-def _keys(reader: Reader, node: Node | None, place: Place) -> Shape:
+def _keys(reader: TypeReader, node: Node | None, place: Place) -> Shape:
     if node is None:
         return ANY
     inner = place.child("propertyNames")
@@ -138,7 +138,7 @@ def _keys(reader: Reader, node: Node | None, place: Place) -> Shape:
     return keys
 
 
-def _as_key(shape: Shape, reader: Reader, node: Node, place: Place) -> Shape:
+def _as_key(shape: Shape, reader: TypeReader, node: Node, place: Place) -> Shape:
     """The strings that Pydantic reads as the values of `shape` where they are keys."""
     match shape:
         case String():
@@ -171,7 +171,7 @@ def fields_of(node: Node) -> Iterator[tuple[str, Node]]:
         yield from ((field["name"], field) for field in node["fields"] if field.get("init") is not False)
 
 
-def read_record(reader: Reader, node: Node, place: Place) -> Shape:
+def read_record(reader: TypeReader, node: Node, place: Place) -> Shape:
     if "config" in node:
         place = replace(place, config=node["config"])
     members = []

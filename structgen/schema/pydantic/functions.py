@@ -15,7 +15,7 @@ from typing_extensions import TypedDict
 
 from structgen.errors import OptionError, SchemaError
 from structgen.limits import Limits
-from structgen.schema.pydantic.annotations import Remark
+from structgen.schema.pydantic.annotations import Description
 from structgen.schema.pydantic.target import TypeTarget
 from structgen.schema.tools import ToolCall, read_docstring
 
@@ -123,8 +123,8 @@ def _field(parameter: inspect.Parameter, description: str | None, name: str, fun
         ) from error
     own = [*getattr(annotation, "__metadata__", ()), default]
     texts = (getattr(each, "documentation", each) for each in own[:-1])  # A string, or PEP 727's `Doc`.
-    if remark := " ".join(text for text in texts if isinstance(text, str)):
-        annotation = Annotated[annotation, Remark(remark)]
+    if annotated := " ".join(text for text in texts if isinstance(text, str)):
+        annotation = Annotated[annotation, Description(annotated)]
     if description and not any(isinstance(each, FieldInfo) and each.description for each in own):
         annotation = Annotated[annotation, Field(description=description)]
     if isinstance(default, FieldInfo):

@@ -65,7 +65,7 @@ _SCALARS: dict[str, tuple[Callable[[Node, Place], Shape], frozenset[str]]] = {
     "url": (urls.read_url, frozenset(["max_length"])),
     "multi-host-url": (urls.read_url, frozenset(["max_length"])),
 }
-_CONTAINERS: dict[str, tuple[Callable[[Reader, Node, Place], Shape], frozenset[str]]] = {
+_CONTAINERS: dict[str, tuple[Callable[[TypeReader, Node, Place], Shape], frozenset[str]]] = {
     **dict.fromkeys(["list", "deque", "generator"], (containers.read_list, _LENGTHS)),
     **dict.fromkeys(["set", "frozenset"], (containers.read_set, _LENGTHS)),
     **dict.fromkeys(["dict", "ordered-dict", "counter", "frozendict"], (containers.read_dict, _LENGTHS)),
@@ -78,7 +78,7 @@ _RECORDS = frozenset(["model-fields", "typed-dict"])
 """With the types above, those that strict mode accepts as `json.loads` would give them."""
 
 
-class Reader:
+class TypeReader:
     """Given `annotations` by the `id` of each node, it wraps each node's shape in a `Described`."""
 
     def __init__(self, limits: Limits, annotations: Mapping[int, Annotations] | None = None) -> None:

@@ -16,7 +16,7 @@ from structgen.schema.pydantic.iterables import InvalidItem, drained
 from structgen.schema.pydantic.json_schema import Describer
 from structgen.schema.pydantic.place import nodes_of
 from structgen.schema.pydantic.problems import problems_of
-from structgen.schema.pydantic.reader import Reader
+from structgen.schema.pydantic.reader import TypeReader
 from structgen.schema.pydantic.validators import Validators
 from structgen.schema.shapes import Shape
 from structgen.schema.target import Target, invalid
@@ -26,7 +26,7 @@ class TypeTarget(Target):
     def __init__(self, annotation: Any, limits: Limits) -> None:
         self._source = annotation
         self._adapter = _adapter(annotation)
-        super().__init__(Reader(limits).root(self._adapter.core_schema), limits)
+        super().__init__(TypeReader(limits).root(self._adapter.core_schema), limits)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A core schema holds closures, so another process reads the type anew.
@@ -38,7 +38,7 @@ class TypeTarget(Target):
 
     def described_shape(self) -> Shape:
         schema = self._adapter.core_schema
-        return Reader(self.limits, annotations_by_node(schema)).root(schema)
+        return TypeReader(self.limits, annotations_by_node(schema)).root(schema)
 
     def convert(self, text: str, data: Any, context: Any) -> Any:
         try:

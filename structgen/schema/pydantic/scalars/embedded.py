@@ -33,7 +33,7 @@ class _NotRegularError(Exception):
 
 
 def embedded(shape: Shape, place: Place) -> Shape:
-    writer = _Writer(place.limits)
+    writer = _PatternWriter(place.limits)
     try:
         language = regular.composed(writer.write(shape, 0), writer.parts, place.limits)
     except (_NotRegularError, regular.InexactError):
@@ -42,7 +42,7 @@ def embedded(shape: Shape, place: Place) -> Shape:
     return String(language, losses=tuple(writer.losses))
 
 
-class _Writer:
+class _PatternWriter:
     """Writes a shape as a pattern for `regular.composed`."""
 
     def __init__(self, limits: Limits) -> None:

@@ -1,45 +1,47 @@
-"""What looks like a mistake in a schema that compiles. Each doubt is a pointer and a message."""
+"""What looks like a mistake in a schema that compiles. Each warning is a pointer and a message."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
-from structgen.schema.json_schema.keywords import Draft, doubt_about, kinds_in, restricts
+from structgen.schema.json_schema.keywords import Draft, kinds_in, restricts, warning_about
 from structgen.schema.json_schema.references import Found
 from structgen.schema.json_schema.subschema import TYPE_NAMES, Subschema
 from structgen.schema.shapes import child_pointer
 
-Doubts: TypeAlias = Iterator[tuple[str, str]]
+Warnings: TypeAlias = Iterator[tuple[str, str]]
 
 _AS_FIELDS = 'write fields as {"type": "object", "properties": {...}}'
 
 
-def unknown_keywords(node: Subschema) -> Doubts:
+def unknown_keywords(node: Subschema) -> Warnings:
     known = kinds_in(node.scope.draft)
     unknown = [name for name in node.keywords if name not in known]
     for name in unknown:
-        if doubt := doubt_about(str(name), node.scope.draft):
-            yield child_pointer(node.pointer, name), doubt
+        if message := warning_about(str(name), node.scope.draft):
+            yield child_pointer(node.pointer, name), message
     # Beside any other keyword, such a key more often holds a definition that a `$ref` points to.
     if all(name in ("type", "required") or not restricts(name, Draft.UNNAMED) for name in node.keywords):
         is_object = node.keywords.get("type", "object") == "object"
         fields = [name for name in unknown if is_object and looks_like_field(name, node.keywords[name])]
         if fields:
-            doubt = f"{fields[0]!r} looks like a field, but has no effect outside 'properties'; {_AS_FIELDS}"
-            yield child_pointer(node.pointer, fields[0]), doubt
+            message = (
+                f"{fields[0]!r} looks like a field, but has no effect outside 'properties'; {_AS_FIELDS}"
+            )
+            yield child_pointer(node.pointer, fields[0]), message
 
 
-def hidden_keywords(node: Subschema) -> Doubts:
+def hidden_keywords(node: Subschema) -> Warnings:
     """Those beside a `$ref` up to draft 7. A `type` there nearly always repeats the target's."""
     draft = node.scope.draft
     for name in node.keywords:
         if restricts(name, draft) and name not in ("$ref", "type", "x-nullable"):
-            doubt = f"{name!r} has no effect beside '$ref' in draft {draft.label}; put both in an 'allOf'"
-            yield child_pointer(node.pointer, name), doubt
+            message = f"{name!r} has no effect beside '$ref' in draft {draft.label}; put both in an 'allOf'"
+            yield child_pointer(node.pointer, name), message
 
 
-def about_the_whole(root: Found) -> Doubts:
+def about_the_whole(root: Found) -> Warnings:
     schema = root.schema
     if not isinstance(schema, dict) or not schema or any(restricts(key, root.scope.draft) for key in schema):
         return
