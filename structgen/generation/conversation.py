@@ -93,13 +93,13 @@ def spent_calls(messages: Sequence[Message]) -> list[dict[str, Any]]:
     return spent
 
 
-def place_images(messages: Sequence[Message], count: int) -> list[Message]:
+def place_images(messages: Sequence[Message], count: int) -> tuple[Message, ...]:
     """Of `count` images, those that came with no message go to the user's last one."""
     placed = list(messages)
     if loose := count - sum(message.images for message in messages):
         last = max((index for index, message in enumerate(messages) if message.role == "user"), default=-1)
         placed[last] = replace(placed[last], images=placed[last].images + loose)
-    return placed
+    return tuple(placed)
 
 
 def read_messages(prompt: str | Chat) -> tuple[tuple[Message, ...], tuple[Image, ...]]:

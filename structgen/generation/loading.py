@@ -61,7 +61,7 @@ def _keyed(name: Any, parameters: Mapping[str, Any]) -> Mapping[str, Any]:
     """A server gets only a key that was given for it."""
     if not is_url(name) or parameters.get("api_key") is not None:
         return parameters
-    from structgen.generation.backends.address import listed_key
+    from structgen.generation.backends.remote.address import listed_key
 
     return {**parameters, "api_key": listed_key(name)}
 
@@ -83,7 +83,7 @@ def load_named_base(name: str, parameters: Mapping[str, Any]) -> LanguageModel:
 
 def _load_base(name: str, parameters: Mapping[str, Any]) -> LanguageModel:
     if is_url(name):
-        from structgen.generation.backends.servers import open_server
+        from structgen.generation.backends.remote.discovery import open_server
 
         return DrivenModel(open_server(name, **parameters))
     check_installed()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import io
 import os
@@ -38,6 +39,11 @@ class Image:
         import PIL.Image
 
         return PIL.Image.frombytes("RGB", (self.width, self.height), self.pixels)
+
+    def to_base64(self) -> str:
+        """Of a PNG file, as servers take it."""
+        self.to_pillow().save(file := io.BytesIO(), "PNG")
+        return base64.b64encode(file.getvalue()).decode()
 
 
 def read_image(source: ImageSource) -> Image:

@@ -34,6 +34,11 @@ def rewritten(messages: Messages, rewrites: Sequence[Rewrite]) -> Messages:
     return messages
 
 
+def portable(messages: Messages) -> Messages:
+    """A form that nearly every chat template keeps, for a server whose template cannot be probed."""
+    return alternating(later_system_as_user(calls_as_text(messages)))
+
+
 def one_call_a_turn(messages: Messages) -> Messages:
     """What the assistant says is a turn of its own, and each call is followed at once by its result."""
     results = {message.answers: message for message in messages if message.answers}

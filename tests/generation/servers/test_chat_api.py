@@ -23,7 +23,7 @@ from structgen import (
     generate,
 )
 from structgen.errors import ImageError, ServerError
-from structgen.generation.backends import connection
+from structgen.generation.backends.remote import connection
 from structgen.pipeline import extract
 from structgen.sampling import Mirostat, RepetitionPenalty, Sampler, Softmax, Temperature, TopP
 from tests.generation.servers.mock_server import MockServer, status

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 import structgen
 from structgen import BudgetError, OptionError, Tools, ValidationError, complete
 from structgen.errors import ServerError
-from structgen.generation.backends.chat_api import schemas
+from structgen.generation.backends.remote import schemas
 from structgen.testing import Answer, FakeModel
 from tests.generation.servers.mock_server import MockServer, status
 from tests.generation.servers.test_chat_api import ask, chunks
@@ -94,6 +94,20 @@ def test_refused_members_are_left_out_from_then_on(server):
         assert (len(server.bodies), server.bodies[-1]["max_completion_tokens"]) == (5, 50)
         with pytest.raises(ServerError, match="temperature"):
             complete(Town, "Oslo", model=model, temperature=0.5)
+
+
+def test_a_model_that_may_give_no_logprobs_and_no_stream_answers_whole(server):
+    def reply(body):
+        if "logprobs" in body:
+            return status(403, "You are not allowed to request logprobs from this model")
+        if "stream" in body:
+            return 400, {"error": {"message": "Verify your organization first.", "param": "stream"}}, {}
+        if "stream_options" in body:
+            return status(400, "'stream_options' is only allowed when 'stream' is enabled.")
+        whole = {"choices": [{"message": {"content": OSLO}, "finish_reason": "stop"}]}
+        return 200, [json.dumps(whole, indent=2).encode()], {}
+
+    assert ask(server, *[reply] * 4, target=Town).text == OSLO
 
 
 def test_a_value_that_is_no_object_is_asked_for_inside_one(server):

@@ -11,7 +11,7 @@ import pytest
 import structgen
 from structgen import Grammar, OptionError, TruncationError, complete, generate
 from structgen.errors import ClosedError, ImageError, ServerError
-from structgen.generation.backends import connection
+from structgen.generation.backends.remote import connection
 from structgen.sampling import (
     DynamicTemperature,
     LogitBias,

@@ -40,9 +40,8 @@ def _listed_key(address: httpx.URL) -> str:
     keys = {}
     for entry in os.environ.get(_BY_SERVER, "").split():
         url, found, key = entry.partition("=")
-        if not (
-            found and url.startswith(("http://", "https://"))
-        ):  # The entry may be a key, so is not shown.
+        if not (found and url.startswith(("http://", "https://"))):
+            # The entry may be a key, so it is not shown.
             raise OptionError(
                 f"{_BY_SERVER} must be entries such as https://host/v1=KEY, with spaces between"
             )

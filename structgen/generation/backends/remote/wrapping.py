@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 
-from structgen.generation.backends.chat_api.schemas import WRAPPER
+from structgen.generation.backends.remote.schemas import WRAPPER
 
 _OPENING, _CLOSING = "<think>", "</think>"
 _FENCE = re.compile(r"```(?:json\w*)?\s*", re.IGNORECASE)

@@ -52,7 +52,7 @@ OLLAMA = Quirks(sampling=_OPEN - {"logit_bias"}, neutral=_LLAMA_CPP, needs_objec
 OLLAMA_THINK = {"gptoss": "low"}
 """By the model's family. Told not to think, gpt-oss gives no content under a schema."""
 
-DISPENSABLE = frozenset({"logprobs", "stream_options"})
+DISPENSABLE = frozenset({"logprobs", "stream", "stream_options"})
 """Members that a request can do without if the server refuses them, beside the neutral ones."""
 RENAMED = {"max_tokens": "max_completion_tokens"}
 """OpenAI's reasoning models take only the new name."""

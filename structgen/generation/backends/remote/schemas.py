@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from structgen.generation.backends.remote.connection import Data
 from structgen.schema.toolset import moved
-
-Data = dict[str, Any]
 
 WRAPPER = "value"
 """The key under which a value that is no object is asked for."""
 
-_OF_ONE_SCHEMA = ("items",)
 _OF_A_LIST = ("anyOf", "prefixItems")
 _OF_A_MAPPING = ("properties", "$defs", "definitions")
 _NOT_STRICT = frozenset({"allOf", "oneOf", "not", "if", "patternProperties", "dependentRequired"})
@@ -51,7 +49,7 @@ def _strict(schema: Any) -> Data:
     if not isinstance(schema, dict) or not schema or _NOT_STRICT & schema.keys():
         raise _NotStrictError
     narrowed = {key: value for key, value in schema.items() if key != "default" and not key.startswith("x-")}
-    narrowed |= {key: _strict(schema[key]) for key in _OF_ONE_SCHEMA if key in schema}
+    narrowed |= {key: _strict(schema[key]) for key in schema.keys() & {"items"}}
     narrowed |= {key: list(map(_strict, schema[key])) for key in _OF_A_LIST if key in schema}
     for key in schema.keys() & _OF_A_MAPPING:
         narrowed[key] = {name: _strict(each) for name, each in schema[key].items()}

@@ -38,8 +38,8 @@ def read_tokens(entries: Any) -> list[Token]:
     return tokens
 
 
-def scored(reply: Reply, tokens: Sequence[Token], request: Request, *, is_masked: bool = False) -> Reply:
-    """With confidences, if the tokens spell the text. Reasoning or an end token may stand around it."""
+def with_confidences(reply: Reply, tokens: Sequence[Token], request: Request, *, is_masked: bool) -> Reply:
+    """It has none unless the tokens spell its text, around which may be reasoning or an end token."""
     data = reply.text.encode(errors="replace")
     shift = b"".join(token.piece for token in tokens).rfind(data)
     if shift < 0 or not data:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-import io
 import json
 import re
 import threading
@@ -11,16 +9,16 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import httpx
 
 from structgen.errors import BudgetError, ClosedError, ServerError, StructgenError
-from structgen.generation.backends.address import key_for, parse_address
+from structgen.generation.backends.remote.address import key_for, parse_address
 from structgen.limits import DEFAULT_LIMITS
-from structgen.llama.images import Image
 
 T = TypeVar("T")
+Data: TypeAlias = dict[str, Any]
 
 _BUSY = {429, 502, 503, 504}
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
@@ -34,27 +32,28 @@ _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 30.0
 
 
-class PassingError(ServerError):
-    """A failure that another try may not meet."""
+class TransientError(ServerError):
+    """Another try may succeed."""
 
     def __init__(self, message: str, *, pause: float | None = None, is_loading: bool = False) -> None:
         super().__init__(message)
         self.pause, self.is_loading = pause, is_loading
 
 
-class UnexpectedError(ServerError):
+class WrongServerError(ServerError):
     """The server is not of the kind that it was taken for."""
 
 
 class RefusedError(ServerError):
     """The server gave a reason of its own, which may name a member of the request."""
 
-    def __init__(self, message: str, reason: str) -> None:
+    def __init__(self, message: str, reason: str, param: str) -> None:
         super().__init__(message)
-        self.words = set(re.findall(r"\w+", reason.lower()))
+        self.words = {param, *re.findall(r"\b(?!stream\b)\w+", reason.lower())}
+        """Any reason may speak of a stream, so only `param` can name that member."""
 
 
-class CrowdedError(ServerError):
+class OverloadError(ServerError):
     """The requests under way overflowed a context that they share."""
 
 
@@ -80,7 +79,7 @@ class Connection:
         while True:
             try:
                 return attempt()
-            except PassingError as error:
+            except TransientError as error:
                 failure = 0 if error.is_loading else next(failures)
                 if time.monotonic() > deadline if error.is_loading else failure >= self._retries:
                     tries = f" (tried {failure + 1} times)" if failure else ""
@@ -89,20 +88,22 @@ class Connection:
                 if (cancelled or threading.Event()).wait(min(pause, _LONGEST_PAUSE)):
                     raise ServerError("the request was cancelled") from None
 
-    def get(self, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
+    def get(self, path: str, body: Data | None = None) -> Data:
         """`ask`, with the retries."""
         return self.persist(lambda: self.ask(path, body))
 
-    def ask(self, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
+    def ask(self, path: str, body: Data | None = None) -> Data:
         """One try at a POST, or without a body at a GET."""
         with self._response(path, body) as response:
             return self._object(b"\n".join(self._lines(response)))
 
-    def events(self, path: str, body: dict[str, Any]) -> Generator[dict[str, Any]]:
+    def events(self, path: str, body: Data) -> Generator[Data]:
         """One try at server-sent events or JSON lines. Closing it hangs up, which stops the server's work."""
         with self._response(path, body) as response:
-            heard = time.monotonic()
-            for line in self._lines(response):
+            lines, last_event = self._lines(response), time.monotonic()
+            for line in lines:
+                if line.strip() == b"{":  # The server does not stream, and indents its reply.
+                    line = b"".join([b"{", *lines])
                 field, _, data = (b"data:" + line if line.startswith(b"{") else line).partition(b":")
                 if data.strip() == b"[DONE]":
                     return
@@ -111,8 +112,8 @@ class Connection:
                     if field == b"error" or event.get("error"):
                         raise self._refusal(500, event)
                     yield event
-                    heard = time.monotonic()
-                elif time.monotonic() - heard > self._timeout:  # Pings keep the socket from timing out.
+                    last_event = time.monotonic()
+                elif time.monotonic() - last_event > self._timeout:  # Pings keep the socket from timing out.
                     raise self._silence()
 
     def check_wanted(self, cancelled: threading.Event | None = None) -> None:
@@ -124,13 +125,13 @@ class Connection:
     def close(self) -> None:
         self._client.close()
 
-    def unexpected(self, what: str) -> UnexpectedError:
-        return UnexpectedError(
+    def unexpected(self, what: str) -> WrongServerError:
+        return WrongServerError(
             f"{self.name} {what}; check that it is a recent llama-server or an OpenAI-compatible API"
         )
 
     @contextmanager
-    def _response(self, path: str, body: dict[str, Any] | None) -> Iterator[httpx.Response]:
+    def _response(self, path: str, body: Data | None) -> Iterator[httpx.Response]:
         self.check_wanted()
         method, headers = "GET" if body is None else "POST", {"Content-Type": "application/json"}
         content = None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace")
@@ -143,7 +144,7 @@ class Connection:
             raise self._silence() from None
         except httpx.RequestError as error:
             reason = str(error) or type(error).__name__
-            raise PassingError(
+            raise TransientError(
                 f"the connection to {self.name} failed ({reason}); check that a server is running there"
             ) from error
 
@@ -160,7 +161,7 @@ class Connection:
                 raise self.unexpected(f"sent a line of more than {DEFAULT_LIMITS.record_bytes:,} bytes")
         yield bytes(line)
 
-    def _object(self, data: bytes) -> dict[str, Any]:
+    def _object(self, data: bytes) -> Data:
         with suppress(ValueError, RecursionError):
             if isinstance(parsed := json.loads(data), dict):
                 return parsed
@@ -174,7 +175,8 @@ class Connection:
         except (ValueError, RecursionError, ServerError):  # A proxy's page.
             body = response.reason_phrase
         error = self._refusal(response.status_code, body)
-        if isinstance(error, PassingError) and (pause := response.headers.get("Retry-After", "")).isdecimal():
+        pause = response.headers.get("Retry-After", "")
+        if isinstance(error, TransientError) and pause.isdecimal():
             error.pause = float(pause)
         return error
 
@@ -191,23 +193,22 @@ class Connection:
         reason = str(details.get("message", details) if isinstance(details, dict) else details)[:500]
         answer = f"answered {status} ({reason})"
         if reason == "Context size has been exceeded.":
-            return CrowdedError(f"{self.name} {answer}; start it with a larger --ctx-size")
+            return OverloadError(f"{self.name} {answer}; start it with a larger --ctx-size")
         if _TOO_LONG.search(f"{member(details, 'code', str)} {reason}"):  # It gives no sizes in a fixed form.
             remedy = "shorten the prompt, pass split=True, or give the server a larger context"
             return BudgetError(f"{self.name} {answer}; {remedy}", needed=1, available=0)
-        if status in (401, 403):
-            remedy = f"give its key as api_key=, or set STRUCTGEN_SERVER_KEYS to {self.name}=KEY"
-            return ServerError(f"{self.name} {answer}; {remedy}")
         if status in _BUSY:
-            return PassingError(
+            return TransientError(
                 f"{self.name} {answer}; try again later", is_loading=reason == "Loading model"
             )
         if 300 <= status < 400:
             return ServerError(f"{self.name} {answer}; load the address that it redirects to")
         if status in (404, 405):
             return self.unexpected(answer)
-        param = member(details, "param", str) or ""
-        return RefusedError(f"{self.name} {answer}; its log may say more", f"{param} {reason}")
+        remedy = "its log may say more"
+        if status in (401, 403):  # OpenAI also answers 403 to `logprobs` for a reasoning model.
+            remedy = f"give its key as api_key=, or set STRUCTGEN_SERVER_KEYS to {self.name}=KEY"
+        return RefusedError(f"{self.name} {answer}; {remedy}", reason, member(details, "param", str) or "")
 
     def _silence(self) -> ServerError:
         return ServerError(
@@ -225,12 +226,6 @@ def _innermost(body: Any) -> Any:
                 return _innermost(json.loads(text))
             return text
     return body
-
-
-def encoded_image(image: Image) -> str:
-    file = io.BytesIO()
-    image.to_pillow().save(file, "PNG")
-    return base64.b64encode(file.getvalue()).decode()
 
 
 def member(data: Any, name: str, kind: type[T]) -> T | None:

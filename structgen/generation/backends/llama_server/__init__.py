@@ -1,1 +1,0 @@
-"""A running llama-server."""
