@@ -20,7 +20,7 @@ def table(top, columns, *rows, pitch=16):
 
 
 def pdf(*pages, password=None):
-    """A page is a list of (x, y, text), or of pictures with their rectangles."""
+    """A page is a list of (x, y, text) with an optional size, or of pictures with their rectangles."""
     document = FPDF(unit="pt", format=(WIDTH, HEIGHT))
     document.set_font("Helvetica", size=10)
     if password:
@@ -31,7 +31,8 @@ def pdf(*pages, password=None):
             if len(item) == 5:
                 document.image(*item)
             else:
-                x, y, text = item
+                x, y, text, size = (*item, 10)[:4]
+                document.set_font_size(size)
                 document.text(x if x >= 0 else -x - document.get_string_width(text), y, text)
     return bytes(document.output())
 

@@ -86,6 +86,57 @@ def test_labels_keep_their_values_beside_an_address():
     assert text_of(page) == f"{address}\n\n{lines(*labels)}"
 
 
+ADDRESS = "Holt Ltd\n22 Mill Lane\nYork YO1"
+FACTS = [("Number", "A-17"), ("Date", "3 May 2024"), ("Order", "55")]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [FACTS, [(" ".join(pair),) for pair in FACTS], [("Number", "Date"), ("A-17", "3 May 2024")]],
+    ids=["labels beside values", "labels before values", "labels above values"],
+)
+def test_an_address_is_not_mixed_with_the_references_that_are_level_with_it(rows):
+    page = table(100, (50,), (ADDRESS,)) + table(100, (350, 450)[: len(rows[0])], *rows, pitch=12)
+    assert text_of(page) == f"{ADDRESS}\n\n{lines(*rows)}"
+
+
+def test_a_title_beside_the_first_line_of_an_address_does_not_part_it():
+    assert text_of([*table(100, (50,), (ADDRESS,)), (400, 100, "Invoice", 20)]) == f"{ADDRESS}\n\nInvoice"
+
+
+def test_pairs_of_blocks_under_each_other_are_read_in_turn():
+    other = "Ash plc\n9 Quay Road\nHull HU2"
+    page = table(100, (50, 350), (ADDRESS, other)) + table(155, (350, 450), *FACTS, pitch=12)
+    assert text_of(page) == f"{ADDRESS}\n\n{other}\n\n{lines(*FACTS)}"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("Oil 5 l", "tin", "21.00"), ("Compost", "sack", "5.20"), ("Hose 20 m", "ea", "57.00")],
+        [("Gate 4", "Ada", "2024-01-05"), ("Roof", "Bo", "2024-02-11"), ("Shed 2", "Cy", "2024-03-01")],
+        [(f"Mend the roof of\nshed {n} and of\nthe barn", "Ada", f"{n} May 2024") for n in (1, 2, 3)],
+    ],
+)
+def test_a_table_without_a_heading_is_no_address_beside_labels(rows):
+    expected = lines(*[(row[0].replace("\n", " "), *row[1:]) for row in rows])
+    assert text_of(table(100, (50, 300, 400), *rows, pitch=22 if "\n" in rows[0][0] else 12)) == expected
+
+
+def test_sums_side_by_side_under_a_table_are_no_rows_of_it():
+    sums = [("Net", "Tax 20%", "Total"), ("24.70", "4.94", "29.64")]
+    page = table(100, COLUMNS, HEADING, ROPE, LAMP) + table(160, (50, 230, 400), *sums, pitch=12)
+    assert text_of(page) == f"{lines(HEADING, ROPE, LAMP)}\n\n{lines(*sums)}"
+
+
+def test_a_note_beside_the_sums_does_not_join_them_to_the_table():
+    sums, note = [("Subtotal", "24.70"), ("Total", "29.64")], "Account 12345678\nIBAN GB12 3456 7890"
+    page = table(100, COLUMNS, HEADING, ROPE, LAMP) + table(160, (350, -520), *sums)
+    assert text_of(page + table(160, (50,), (note,))) == "\n\n".join(
+        [lines(HEADING, ROPE, LAMP), note, lines(*sums)]
+    )
+
+
 def test_a_leader_of_dots_is_a_gap():
     assert text_of([(50, 100, "Total" + "." * 40 + "96.00")]) == "Total | 96.00"
 

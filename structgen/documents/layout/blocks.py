@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from structgen.documents.document import CELL_BREAK, Document, joined
-from structgen.documents.layout.columns import Column
-from structgen.documents.layout.grids import CELL_GAP, TIGHT, Grid, grids
+from structgen.documents.layout.grids import CELL_GAP, TIGHT, are_close, grids
 from structgen.documents.layout.phrases import Line, Phrase, gap, lines, merged, pitch
 from structgen.documents.layout.rows import rows
+from structgen.documents.layout.sides import side_by_side
 
 _PROSE_LINES = 4
 """So many long lines on each side of a gap make two columns of prose."""
@@ -32,19 +31,17 @@ class Block:
 
 
 def blocks(phrases: Sequence[Phrase], depth: int = 0) -> Iterator[Block]:
-    found = lines(phrases)
-    if depth < _DEEPEST and (parts := _prose_columns(found)):
+    found, may_cut = lines(phrases), depth < _DEEPEST
+    parts = _prose_columns(found) if may_cut else []
+    aligned = [] if parts else sorted(grids(found), key=lambda grid: grid.start)
+    if may_cut and (parts := parts or side_by_side(found, aligned)):
         for part in parts:
             yield from blocks(part, depth + 1)
         return
     done = 0
-    for grid in sorted(grids(found), key=lambda grid: grid.start):
+    for grid in (each for each in aligned if each.is_table):
         yield from _paragraphs(found[done : grid.start])
         done = grid.end
-        if depth < _DEEPEST and (edge := _edge_between_blocks(grid)) is not None:
-            for part in _sides(grid.lines, edge):
-                yield from blocks(part, depth + 1)
-            continue
         table = [[_unwrapped(row.get(at, [])) for at in range(len(grid.columns))] for row in rows(grid)]
         yield Block(table, [(column.left, column.right) for column in grid.columns])
     yield from _paragraphs(found[done:])
@@ -56,15 +53,15 @@ def _paragraphs(found: Sequence[Line]) -> Iterator[Block]:
     limit = max(TIGHT + 0.15, min(1.15 * usual, 2.7))
     paragraphs: list[list[Line]] = []
     for line in found:
-        # Two paragraphs side by side may take turns.
-        near = (
-            each
-            for each in paragraphs[:-3:-1]
-            if _is_under(each[-1], line) and pitch(each[-1], line) <= limit
-        )
-        if (paragraph := next(near, None)) is None:
-            paragraphs.append(paragraph := [])
-        paragraph.append(line)
+        # Paragraphs side by side take turns, so the line may go on with an earlier one.
+        above = [at for at in range(len(paragraphs))[:-4:-1] if _is_under(paragraphs[at][-1], line)]
+        last = paragraphs[above[0]][-1] if above else None
+        if last and pitch(last, line) <= limit:
+            paragraphs[above[0]].append(line)
+        else:
+            paragraphs.insert(
+                above[0] + 1 if last and are_close(last[0], line[0]) else len(paragraphs), [line]
+            )
     return (Block([_cells(line) for line in paragraph]) for paragraph in paragraphs)
 
 
@@ -90,7 +87,7 @@ def _unwrapped(cell: Sequence[Phrase]) -> Document:
     return joined("", parts)
 
 
-def _sides(found: Sequence[Line], edge: float) -> list[list[Phrase]]:
+def _halves(found: Sequence[Line], edge: float) -> list[list[Phrase]]:
     return [
         [each for line in found for each in line if (each.left < edge) == is_left]
         for is_left in (True, False)
@@ -104,12 +101,12 @@ def _prose_columns(found: Sequence[Line]) -> list[list[Phrase]]:
         start = 0
         for is_crossed, group in groupby(found, lambda line: any(p.left < edge < p.right for p in line)):  # noqa: B023
             end = start + len(run := list(group))
-            sides = _sides(run, edge)
-            if not is_crossed and all(map(_is_column_of_prose, sides)):
+            halves = _halves(run, edge)
+            if not is_crossed and all(map(_is_column_of_prose, halves)):
                 above, below = (
                     [each for line in part for each in line] for part in (found[:start], found[end:])
                 )
-                return [above, *sides, below]
+                return [above, *halves, below]
             start = end
     return []
 
@@ -127,54 +124,3 @@ def _is_column_of_prose(side: Sequence[Phrase]) -> bool:
         for pair, long in zip(pairwise(found), pairwise(is_long), strict=True)
     )
     return close >= max(_PROSE_LINES - 1, 0.4 * len(found))
-
-
-def _edge_between_blocks(grid: Grid) -> float | None:
-    """Where the grid is two blocks side by side, such as two addresses, and its lines are no rows."""
-    figures = len(grid.columns.numeric)
-    if figures > 1 and len(grid.lines[0]) >= len(grid.columns) - 1 > 2:
-        return None  # Its first line runs across.
-    for index, column in enumerate(grid.columns[1:], start=1):
-        left, right = grid.columns[:index], grid.columns[index:]
-        if column.has_figures:
-            continue  # A figure says nothing without what stands before it.
-        are_stacks = _is_stack(left[-1]) and _is_stack(column) and not figures and len(grid.columns) < 5
-        if are_stacks or _is_beside_labels(left, right) or not _share_baselines(grid.lines, column.left):
-            return column.left
-    return None
-
-
-def _is_beside_labels(left: Sequence[Column], right: Sequence[Column]) -> bool:
-    """Whether the right side is labels with their values, and the left a text with lines of its own."""
-    if len(right) != 2 or any(each.has_figures for each in (*left, right[0])):
-        return False
-    labels, values = (each.phrases for each in right)
-    count, beside = len(lines([*labels, *values])), [phrase for each in left for phrase in each.phrases]
-    is_level = len(lines(beside)) == len(lines([*beside, *labels])) == count
-    has_heading = not any(map(str.isdecimal, min(values, key=lambda phrase: phrase.baseline).text))
-    return count == len(labels) == len(values) > 1 and not is_level and not has_heading
-
-
-def _is_stack(column: Column) -> bool:
-    """Whether its lines are of mixed kinds, with digits and without, which a column of a table is not."""
-    texts = [phrase.text for phrase in sorted(column.phrases, key=lambda phrase: phrase.baseline)]
-    with_digits = sum(any(map(str.isdecimal, text)) for text in texts)
-    are_labels = 2 * sum(text.endswith((":", "：")) for text in texts) > len(texts)
-    return 2 < len(texts) < 9 and len(texts) / 4 <= with_digits < len(texts) and not are_labels
-
-
-def _share_baselines(found: Sequence[Line], edge: float) -> bool:
-    """Whether the lines that stand beside each other are mostly level, or centred on two others."""
-    few, many = sorted((lines(side) for side in _sides(found, edge)), key=len)
-    own = [line[0].baseline for line in many]
-    levels = sorted([*own, *((one + other) / 2 for one, other in pairwise(own))])
-    level = sum(_distance(line, levels) < 0.17 for line in few)
-    return level > 0.7 * sum(_distance(line, own) < 0.9 for line in few)
-
-
-def _distance(line: Line, baselines: Sequence[float]) -> float:
-    """To the nearest of them."""
-    index = bisect_left(baselines, line[0].baseline)
-    return (
-        min(abs(each - line[0].baseline) for each in baselines[max(0, index - 1) : index + 1]) / line[0].size
-    )

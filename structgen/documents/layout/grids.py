@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from structgen.documents.layout.columns import Columns
-from structgen.documents.layout.phrases import Line, gap, pitch
+from structgen.documents.layout.phrases import Line, Phrase, gap, pitch
 
 CELL_GAP = 1.2
 """No line of justified prose has a gap this wide."""
@@ -18,6 +18,8 @@ TIGHT = 1.5
 """The largest pitch of the lines of one paragraph or cell."""
 WRAPPED = 1.9
 """The same, for a line that could be nothing else."""
+SAME_PITCH = 0.15
+"""Pitches that differ by less are the same."""
 _LOOSE, _LOOSEST = 4.5, 8
 """The largest pitch of the rows of one table, and of those in which every cell is aligned."""
 _TALLEST_ROW = 12
@@ -37,11 +39,17 @@ class Grid:
         self.lines = page[self.start : self.end]
         self.columns.merge_halves(self.lines[0])
 
+    @property
+    def is_table(self) -> bool:
+        has_rows = len(self.columns) > 2 or sum(len(line) > 1 for line in self.lines) > 1
+        return has_rows and len(self.lines) > 1 and len(self.columns) > 1
+
     def _grow(self, *, is_down: bool) -> None:
         """Lines that do not fit, such as those of a wrapped cell, are taken if a later one does."""
         waiting: list[Line] = []
         last = self._page[self.start]
-        is_above_heading = False
+        is_above_heading = is_after_break = False
+        widest = 0.0
         for index in range(self.end, len(self._page)) if is_down else reversed(range(self.start)):
             line = self._page[index]
             distance, last = pitch(last, line), line
@@ -50,14 +58,28 @@ class Grid:
             if not self._is_free[index] or distance > limit or len(waiting) >= _TALLEST_ROW:
                 return
             waiting.append(line)
-            if self.columns.fit(line) or (
+            is_wide = len(self.columns) > 2 and self.columns.numeric
+            is_after_break |= bool(is_down and is_wide and 0 < widest < distance - SAME_PITCH)
+            widest = max(widest, distance)
+            fits = self.columns.fit(line) or (
                 len(waiting) == 1 and self._goes_on(line, distance, is_down=is_down)
-            ):
+            )
+            if fits and (not is_after_break or self._resumes(waiting)):
+                is_after_break &= self.columns.is_sum(line)
                 for each in waiting:
                     self.columns.add(each)
                 self.start, self.end, waiting = min(self.start, index), max(self.end, index + 1), []
             elif not self._may_be_inside(line):
                 return
+
+    def _resumes(self, waiting: Sequence[Line]) -> bool:
+        """After more space than the rows have, a loose fit is not enough: sums may stand anywhere."""
+        *before, line = waiting
+        columns = self.columns
+        over_figures = [each for each in line if columns.numeric.intersection(columns.under(each)[:1])]
+        figures = sum(each.is_figure and columns.is_aligned([each]) for each in over_figures)
+        is_plain = columns.is_sum(line) or (columns.is_aligned(line) and figures == len(over_figures))
+        return figures > 1 or columns.is_full(line) or (is_plain and all(len(each) == 1 for each in before))
 
     def _largest_pitch(self, line: Line, *, is_down: bool) -> float:
         columns = self.columns
@@ -90,13 +112,19 @@ class Grid:
         return self.columns.spills(line) <= is_table
 
 
+def are_close(one: Phrase, other: Phrase) -> bool:
+    """Whether they could be neighbouring lines of one block, even in different sizes."""
+    return abs(one.baseline - other.baseline) <= WRAPPED * (one.size + other.size) / 2
+
+
 def grids(lines: Sequence[Line]) -> Iterator[Grid]:
-    """Those of two lines or more. No two share a line."""
-    is_free = [True] * len(lines)
+    """The tables, and each other line that has a wide gap. No two share a line."""
+    is_free, others = [True] * len(lines), []
     for seed in sorted(range(len(lines)), key=lambda index: -len(lines[index])):
         if is_free[seed] and any(gap(*pair) > CELL_GAP for pair in pairwise(lines[seed])):
-            grid = Grid(lines, seed, is_free)
-            is_table = len(grid.columns) > 2 or sum(len(line) > 1 for line in grid.lines) > 1
-            if is_table and len(grid.lines) > 1 and len(grid.columns) > 1:
+            if (grid := Grid(lines, seed, is_free)).is_table:
                 is_free[grid.start : grid.end] = [False] * len(grid.lines)
                 yield grid
+            else:
+                others.append(seed)
+    yield from (Grid(lines, seed, [False] * len(lines)) for seed in others if is_free[seed])

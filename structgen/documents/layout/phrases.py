@@ -22,6 +22,7 @@ _SAME_LINE = 0.4
 _LEADER = re.compile(r"(?:[-_=.·…‐–—─] ?){4,}:?|\.{2,} ?:")
 """Characters that draw a rule, or lead the eye from a label to its value."""
 _DATE = re.compile(r"(\d\d?\W+\w+|\w+\W+\d\d?)\W+\d{4}")
+_RATE = re.compile(r"[^\W\d]{2}\D*\d[\d.,]* ?%\)?")
 _LIST_MARKER = re.compile(r"[^\w\s]|\(?\w{1,4}\)|\w{1,2}\.|\d+(\.\d+)+\.?")
 
 
@@ -41,7 +42,16 @@ class Phrase:
         """Whether it is mostly digits, as an amount, a date or a code is."""
         digits, letters = sum(map(str.isdecimal, self.text)), sum(map(str.isalpha, self.text))
         is_numeric = digits > 0 and letters < max(4, digits) and len(re.findall(r"[^\W\d]+", self.text)) < 3
-        return is_numeric or _DATE.fullmatch(self.text) is not None
+        return (is_numeric or self.is_date) and not self.is_label
+
+    @property
+    def is_date(self) -> bool:
+        return _DATE.fullmatch(self.text) is not None
+
+    @property
+    def is_label(self) -> bool:
+        """Whether a value must follow, as after a colon, or after a word and a rate."""
+        return self.text.endswith((":", "：")) or _RATE.fullmatch(self.text) is not None
 
     @cached_property
     def is_right_to_left(self) -> bool:

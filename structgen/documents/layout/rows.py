@@ -11,14 +11,11 @@ from statistics import median
 from typing import TypeAlias
 
 from structgen.documents.layout.columns import TALLEST_HEADING, Column
-from structgen.documents.layout.grids import TIGHT, WRAPPED, Grid
+from structgen.documents.layout.grids import SAME_PITCH, TIGHT, WRAPPED, Grid
 from structgen.documents.layout.phrases import Phrase, pitch
 
 Row: TypeAlias = dict[int, list[Phrase]]
 """The lines of each cell that is not blank, by column."""
-
-_NOISE = 0.15
-"""Pitches that differ by less are the same."""
 
 
 def rows(grid: Grid) -> list[Row]:
@@ -39,7 +36,7 @@ def rows(grid: Grid) -> list[Row]:
         distance = pitches[upper[-1]]
         wholes = [[index for index in group if is_whole[index]] for group in (upper, lower)]
         if not all(wholes):
-            is_near = distance <= TIGHT or distance < between_rows - _NOISE
+            is_near = distance <= TIGHT or distance < between_rows - SAME_PITCH
             return (is_near or upper[0] > 0) and _is_one_row(grid, cells, upper[-1], between_rows)
         if heading.issuperset(wholes[0] + wholes[1]) and len(grid.columns) > 2:
             return distance <= TIGHT
@@ -48,7 +45,7 @@ def rows(grid: Grid) -> list[Row]:
             for one in wholes[0]
             for other in wholes[1]
         )
-        return not collides and len(grid.columns) > 2 and distance < min(TIGHT, between_rows - _NOISE)
+        return not collides and len(grid.columns) > 2 and distance < min(TIGHT, between_rows - SAME_PITCH)
 
     ending_at = {index: range(index, index + 1) for index in range(len(cells))}
     starting_at = dict(ending_at)
@@ -65,13 +62,13 @@ def _is_one_row(grid: Grid, cells: Sequence[dict[int, Phrase]], index: int, betw
     (upper, lower), (above, below) = cells[index : index + 2], grid.lines[index : index + 2]
     if (distance := pitch(above, below)) > TIGHT and above[0].size > 1.15 * below[0].size:
         return False
-    if distance < between_rows - _NOISE:
+    if distance < between_rows - SAME_PITCH:
         return True
     # They are spaced as the rows are. So a line in the first column is a subheading, unless it has wrapped.
     if 0 in upper and 0 in lower and (len(upper) == 1) != (len(lower) == 1):
         is_long = upper[0].right - upper[0].left > 5 * upper[0].size
         return distance <= TIGHT and is_long and _wrapping(upper[0], lower[0], grid.columns[0]) > 0
-    return distance <= max(TIGHT, min(WRAPPED, between_rows + _NOISE))
+    return distance <= max(TIGHT, min(WRAPPED, between_rows + SAME_PITCH))
 
 
 def _row_pitch(pitches: Sequence[float], figures: Sequence[set[int]], is_whole: Sequence[bool]) -> float:
@@ -106,7 +103,7 @@ def _order(
     )
     levels, least = {}, -1.0
     for each in sorted(pitches):
-        levels[each] = least = each if each > least + _NOISE else least
+        levels[each] = least = each if each > least + SAME_PITCH else least
     return [
         (levels[each], -wraps[index], -index) if runs_above else (levels[each], 0, index)
         for index, each in enumerate(pitches)
