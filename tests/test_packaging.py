@@ -1,9 +1,13 @@
-"""The light distribution: the same package, which has to work without llama.cpp."""
+"""The two distributions: what their wheels hold, and that the light one works without llama.cpp."""
 
 import subprocess
 import sys
 import tomllib
+import zipfile
 from pathlib import Path
+
+import pytest
+from scikit_build_core.build import build_wheel
 
 ROOT = Path(__file__).parents[1]
 WITHOUT_LLAMA_CPP = "import sys; sys.modules['llama_cpp'] = None\n"
@@ -25,8 +29,19 @@ def test_the_two_distributions_differ_only_by_llama_cpp():
     assert light["dependencies"] == [each for each in full["dependencies"] if "llama-cpp-python" not in each]
     extras = full["optional-dependencies"]
     assert light["optional-dependencies"] == {
-        name: extras[name] for name in extras.keys() - {"peers", "test", "tune"}
+        name: extras[name] for name in extras.keys() - {"docs", "peers", "test", "tune"}
     }
+
+
+@pytest.mark.parametrize("folder", [".", "light"])
+def test_a_wheel_has_every_file_of_the_package_but_the_sources_of_the_core(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT / folder)
+    name = build_wheel(str(tmp_path), {"wheel.cmake": "false"})  # Without the minute of compiling.
+    with zipfile.ZipFile(tmp_path / name) as wheel:
+        packed = {each for each in wheel.namelist() if ".dist-info/" not in each}
+    files = (each.relative_to(ROOT).as_posix() for each in ROOT.glob("structgen/**/*") if each.is_file())
+    assert packed == {each for each in files if "__pycache__" not in each and "matching/core/" not in each}
+    assert "structgen/review/assets/index.html" in packed
 
 
 def test_all_but_local_models_work_without_llama_cpp():
