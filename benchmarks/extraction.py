@@ -47,7 +47,9 @@ def llama_cpp_python(task: Task, *, constrained: bool) -> Runner:
     from structgen.llama.native import amx
 
     if amx.is_broken():
-        raise SystemExit("this build of llama-cpp-python would crash by itself; see docs/installing.md")
+        raise SystemExit(
+            "this build of llama-cpp-python would crash by itself; see docs/reference/runtime.md"
+        )
     threads = usable_cores()
     model = Llama(str(task.model), n_ctx=4096, n_threads=threads, n_threads_batch=threads, verbose=False)
     shared = [("system", describe(structgen.compile(task.schema).fields))]

@@ -106,8 +106,15 @@ def test_the_api_is_as_pinned():
 
 
 def test_every_option_is_in_the_manual():
-    page = (PINNED.parents[1] / "docs" / "generating.md").read_text("utf-8")
+    page = (PINNED.parents[1] / "docs" / "reference" / "calls.md").read_text("utf-8")
     assert [name for name in Keywords.__annotations__ if f"`{name}`" not in page] == []
+
+
+def test_every_export_is_in_the_api_reference():
+    pages = (PINNED.parents[1] / "docs" / "reference" / "api").glob("*.md")
+    lines = {line for page in pages for line in page.read_text("utf-8").splitlines()}
+    names = [*(f".{name}" for name in structgen.__all__ if not hasattr(structgen.errors, name)), *MODULES[1:]]
+    assert [name for name in names if f"::: structgen{name}" not in lines] == []
 
 
 def test_every_error_is_a_structgen_error():

@@ -1,4 +1,4 @@
-"""docs/commands.md is what --help prints. To write it again: python -m tests.cli.test_reference"""
+"""The command reference is what --help prints. To write it again: python -m tests.cli.test_reference"""
 
 import io
 import os
@@ -11,14 +11,13 @@ from unittest import mock
 import structgen
 from structgen.cli import COMMANDS, main
 
-PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference" / "commands.md"
 OPENING = """\
 # Commands
 
 <!-- Generated from --help by `python -m tests.cli.test_reference`. -->
 
-Data goes to stdout, and all else to stderr. [Pipelines](pipelines.md) explains `extract`,
-[scoring](scoring.md) `eval`, and [tuning](tuning.md) `tune`.
+Each command writes its data to standard output, and its progress and messages to standard error.
 """
 
 

@@ -1,4 +1,4 @@
-"""The tables of docs/schemas.md, made from the code. `python -m tests.schema.manual` rewrites them."""
+"""The reference's tables that are made from the code. `python -m tests.schema.manual` rewrites them."""
 
 import ast
 import inspect
@@ -10,7 +10,8 @@ from structgen.limits import Limits
 from structgen.schema import formats
 from structgen.schema.json_schema.keywords import KEYWORDS, Draft
 
-PAGE = Path(__file__).parents[2] / "docs" / "schemas.md"
+REFERENCE = Path(__file__).parents[2] / "docs" / "reference"
+PAGES = [REFERENCE / "json-schema.md", REFERENCE / "settings.md"]
 
 
 def drafts(first, last):
@@ -42,22 +43,17 @@ def limit_rows():
 
 
 def with_current_tables(page):
-    for name, rows in {"keywords": keyword_rows, "formats": format_rows, "limits": limit_rows}.items():
-        header, *lines = (f"| {' | '.join(row)} |\n" for row in rows())
-        marker = f"<!-- generated: {name} -->\n"
-        before, after = page.split(marker)
-        page = "".join(
-            [
-                before,
-                marker,
-                header,
-                "|---" * header.count(" |") + "|\n",
-                *lines,
-                re.sub(r"\A(\|.*\n)*", "", after),
-            ]
-        )
+    tables = {"keywords": keyword_rows, "formats": format_rows, "limits": limit_rows}
+
+    def table(match):
+        header, *lines = (f"| {' | '.join(row)} |\n" for row in tables[match[2]]())
+        return "".join([match[1], header, "|---" * header.count(" |") + "|\n", *lines])
+
+    page, count = re.subn(r"(<!-- generated: (\w+) -->\n\n)(\|.*\n)*", table, page)
+    assert count, "the page has no generated table"
     return page
 
 
 if __name__ == "__main__":
-    PAGE.write_text(with_current_tables(PAGE.read_text("utf-8")), "utf-8")
+    for path in PAGES:
+        path.write_text(with_current_tables(path.read_text("utf-8")), "utf-8")

@@ -1,12 +1,13 @@
 import jsonschema
 
 from structgen.schema.json_schema.keywords import Draft, kinds_in
-from tests.schema.manual import PAGE, with_current_tables
+from tests.schema.manual import PAGES, with_current_tables
 
 
 def test_the_tables_are_current():
-    page = PAGE.read_text("utf-8")
-    assert page == with_current_tables(page), "run python -m tests.schema.manual"
+    for path in PAGES:
+        page = path.read_text("utf-8")
+        assert page == with_current_tables(page), "run python -m tests.schema.manual"
 
 
 def test_the_table_has_every_keyword_that_jsonschema_checks():
