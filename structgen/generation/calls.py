@@ -17,7 +17,8 @@ from structgen.generation.result import Result
 T = TypeVar("T")
 
 _READ_AHEAD = 4
-"""While a slow item holds up the order, at most this many batches of later ones are begun."""
+"""While a slow item holds up the order, at most this many batches of later ones are begun. At first it is one
+batch, so that the first results come soon."""
 
 
 @overload
@@ -87,12 +88,14 @@ def deliver(result: Result[Any]) -> Result[Any]:
 def _results(call: Call, model: LanguageModel, prompts: Iterator[PromptLike]) -> Iterator[Result[Any]]:
     jobs: deque[Job] = deque()
     unreadable: Exception | None = None
+    delivered = 0
     try:
         while True:
             for job in jobs:
                 job.poll()
             running = sum(job.result is None for job in jobs)
-            room = min(model.width - running, _READ_AHEAD * model.width - len(jobs))
+            window = min(model.width + delivered, _READ_AHEAD * model.width)
+            room = min(model.width - running, window - len(jobs))
             try:
                 for prompt in islice(prompts, 0 if unreadable else room):
                     jobs.append(_begin(call, model, prompt))
@@ -104,6 +107,7 @@ def _results(call: Call, model: LanguageModel, prompts: Iterator[PromptLike]) ->
                 jobs[0].advance()
             else:
                 jobs.popleft()
+                delivered += 1
                 yield result if result.error else deliver(result)
         if unreadable:
             raise unreadable

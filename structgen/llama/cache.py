@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -100,7 +101,7 @@ class Cache:
             first = llama_cpp.llama_memory_seq_pos_min(memory, sequence)
             return range(max(first, 0), llama_cpp.llama_memory_seq_pos_max(memory, sequence) + 1)
 
-    def state(self, sequence: int, limit: int) -> bytes | None:
+    def state(self, sequence: int, limit: float = math.inf) -> bytes | None:
         """All that a sequence holds, for `restore`. None if that is more than `limit` bytes."""
         sequence = self._sequence(sequence)
         with self._context.lock:

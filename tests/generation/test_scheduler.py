@@ -30,11 +30,11 @@ def weights(request, tmp_path_factory):
 class Bench:
     """A scheduler whose decode calls are counted, and whose logits are checked."""
 
-    def __init__(self, weights, width=4, **params):
+    def __init__(self, weights, width=4, first_width=None, **params):
         self.context = llama.Context(
             weights, llama.ContextParams(**{"n_ctx": 2048, "n_seq_max": 64, **EXACT, **params})
         )
-        self.scheduler, self.sizes = Scheduler(self.context, None, width), []
+        self.scheduler, self.sizes = Scheduler(self.context, None, width, first_width), []
         self.fresh = llama.Context(weights, llama.ContextParams(n_ctx=1024, n_batch=1024, **EXACT))
         decode = self.context.decode
         self.context.decode = lambda batch: decode(batch) or self.sizes.append(len(batch))
@@ -156,3 +156,30 @@ def test_the_call_that_reads_a_long_prompt_takes_its_branches_too(weights):
 
 def test_a_long_prompt_leaves_no_short_remainder(weights):
     assert min(Bench(weights).run([[last(text(0, 540))]])[:2]) > 64
+
+
+def test_dense_attention_parks_idle_sequences_and_brings_them_back(weights):
+    bench, chats = Bench(weights, flash_attn=False), [text(seed, 450) for seed in range(3)]
+    for chat in chats:
+        bench.run([[last(chat)]])
+    held = [bench.context.cache.positions(sequence).stop for sequence in range(64)]
+    assert sum(size == 450 for size in held) <= 2  # One chat, and its twin if there is a window.
+    assert sum(bench.run(*([[last([*chat, 5, 6])]] for chat in chats[:2]))) == 4
+
+
+def test_with_dense_attention_answers_go_on_while_a_prompt_is_read(weights):
+    if weights.is_recurrent:
+        pytest.skip("a recurrent model reads a prompt alone")
+    answer = [[last(text(0, size))] for size in (10, 11, 12)]
+    assert Bench(weights, flash_attn=False).run(answer, [[last(text(1, 100))]]) == [110, 1, 1]
+
+
+def test_long_prompts_make_a_batch_with_dense_attention_narrow(weights):
+    scripts = [[[last(text(seed, size))] for size in range(400, 404)] for seed in range(4)]
+    sizes = Bench(weights, flash_attn=False).run(*scripts)
+    assert max(size for size in sizes if size < 10) == 2
+
+
+def test_a_batch_starts_narrow_and_widens_as_tasks_end(weights):
+    scripts = [[[last(text(seed, size))] for size in (1, 2)] for seed in range(14)]
+    assert Bench(weights, width=8, first_width=2).run(*scripts) == [2, 2, 4, 4, 8, 8]

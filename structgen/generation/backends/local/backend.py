@@ -19,6 +19,7 @@ from structgen.generation.conversation import Message
 from structgen.generation.decode.needs import Item, cell_count, common_length
 from structgen.generation.prompt.call_forms import OwnForm
 from structgen.generation.prompt.chat import Chat
+from structgen.llama.attention import OWN_CHOICES, with_fastest_attention
 from structgen.llama.checks import MAX_SEQUENCES, check_integer
 from structgen.llama.context import memory_sizes
 from structgen.llama.offload import STATES_PER_REQUEST, fitting_layers, state_budget
@@ -26,6 +27,8 @@ from structgen.llama.params import ContextParams, ModelParams, split
 from structgen.schema.toolset import ToolsTarget
 
 _WIDTH = 16
+_FIRST_WIDTH = 6
+"""On a CPU a wide batch is slow for each of its requests, so one that starts narrow has results sooner."""
 _SEQUENCES = 128
 """For the requests of a batch, their branches and checkpoints, and the prefixes that are kept."""
 
@@ -46,6 +49,8 @@ class LocalBackend(Backend):
         self.name, self.path = name, weights.path
         self._weights = weights
         self._owns_weights = True
+        if projector is None and OWN_CHOICES.isdisjoint(parameters):
+            params = with_fastest_attention(weights, params)
         width, sequences = _layout(weights, params)
         self._context = llama.Context(weights, replace(params, n_seq_max=sequences))
         self.n_ctx: int = min(self._context.n_ctx_seq, params.n_ctx or self._context.n_ctx_seq)
@@ -57,7 +62,8 @@ class LocalBackend(Backend):
         self._lock = threading.Lock()
         self.chat = Chat(weights)
         self._blank_prompt = lru_cache(maxsize=_KEPT_STEMS)(self._encode_blank)
-        self._scheduler = Scheduler(self._context, self.projector, width)
+        first_width = width if params.n_seq_max or weights.uses_gpu else _FIRST_WIDTH
+        self._scheduler = Scheduler(self._context, self.projector, width, first_width)
         self.width = self._scheduler.width
         self.abilities = Abilities(images=projector is not None)
         if parameters.get("adapters") is not None:

@@ -30,8 +30,11 @@ class _Entry:
 
 
 class DecodeCall:
-    def __init__(self, context: Context, slots: Slots, tasks: Sequence[Task], *, is_narrow: bool) -> None:
-        """A narrow call takes one branch, and frees every other cell of the cache for it."""
+    def __init__(
+        self, context: Context, slots: Slots, tasks: Sequence[Task], *, is_narrow: bool, is_dense: bool
+    ) -> None:
+        """A narrow call takes one branch, and frees every other cell of the cache for it. With dense
+        attention a token costs the same in any call, so the other tasks go on while a prompt is read."""
         self._context, self._slots, self._tasks = context, slots, tasks
         self._capacity = context.n_batch
         if context.model.sliding_window:  # A second physical batch could overwrite cells without a twin.
@@ -39,13 +42,15 @@ class DecodeCall:
         self._entries: dict[tuple[Node | _Entry, Item], _Entry] = {}
         self._ends: dict[Slot, _Entry] = {}
         self._spared = {task.head for task in tasks if task.head}
-        self._served: dict[Task, None] = {}
+        self.served: dict[Task, None] = {}
         waiting = [task for task in tasks if task.pending]
-        reader = next(filter(self._is_reading, waiting), None)
+        readers = list(filter(self._is_reading, waiting))
+        reader = readers[0] if readers else None
         if reader and (not slots.can_couple or self._has_image(reader.pending[0])):
             self._add(reader, reader.pending[0], is_alone=True)
         else:
-            for task in [reader] if reader else waiting:
+            others = [task for task in waiting if task not in readers] if is_dense or not reader else []
+            for task in others + readers[:1]:
                 for branch in task.pending[: 1 if is_narrow else None]:
                     self._add(task, branch, is_alone=False)
         if is_narrow:
@@ -69,7 +74,7 @@ class DecodeCall:
             try:
                 projector().decode(context, first.item, first.position, first.slots[0].sequence)
             except (BatchError, ImageError) as error:
-                next(iter(self._served)).result = error
+                next(iter(self.served)).result = error
                 return
         self._record(entries, time.perf_counter() - began)
 
@@ -84,7 +89,7 @@ class DecodeCall:
                     task.rows[node] = row
         for slot, entry in self._ends.items():
             self._slots.advance(slot, nodes[entry])
-        for task in self._served:
+        for task in self.served:
             task.meter.decode_calls += 1
             task.meter.decode_seconds += seconds
             task.collect()
@@ -136,11 +141,11 @@ class DecodeCall:
         for length in branch.lengths[len(branch.rows) :]:
             if length <= base.depth + len(path):
                 path[length - base.depth - 1].readers.append(task)
-        if not task.meter.decode_calls and task not in self._served:
+        if not task.meter.decode_calls and task not in self.served:
             task.meter.cached_tokens = cell_count(branch.items[: base.depth])
             if base is found:
                 self._slots.supersede(base, {each.pending[0].node for each in self._tasks if each.pending})
-        self._served[task] = None
+        self.served[task] = None
 
     def _next_anchor(
         self, task: Task, branch: Branch, base: Node, found: Node, *, is_alone: bool

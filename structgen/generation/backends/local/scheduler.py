@@ -9,11 +9,12 @@ a result drives all generations.
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import reduce
 
 from structgen.errors import CacheFullError, ModelError, StructgenError
 from structgen.generation.backends.local.decode_call import DecodeCall
+from structgen.generation.backends.local.parking import Parking, Saved
 from structgen.generation.backends.local.prefixes import PrefixStore
 from structgen.generation.backends.local.slots import Slots
 from structgen.generation.backends.local.tasks import Meter, Task
@@ -29,19 +30,29 @@ _ANSWER_CELLS = 64
 """A task joins a batch only if the cache has so many cells left for each answer."""
 _CPU_CELLS, _CPU_LEAST_WIDTH = 4096, 4
 """On a CPU each token pays a little for the other tasks' cells, so long prompts make a batch narrower."""
+_DENSE_CELLS = 768
+"""With dense attention it pays in full. As many cells as an embedding has dimensions then cost a quarter of
+what the weights do, which is about what sharing the calls saves. Narrow models get this many."""
+_IDLE_CELLS = 384
+"""With dense attention, idle sequences may keep so many cells in the cache."""
 
 
 class Scheduler:
-    def __init__(self, context: Context, projector: Callable[[], Projector], width: int) -> None:
+    def __init__(
+        self, context: Context, projector: Callable[[], Projector], width: int, first_width: int | None = None
+    ) -> None:
+        """After a pause the batch takes `first_width` tasks, and one more for each that ends."""
         self._context, self._projector = context, projector
         self._slots = Slots(context)
         self._store = PrefixStore(context)
         self.width = min(width, self._slots.count)
-        self._width = self.width
+        self._width = self._first_width = min(self.width, first_width or width)
         """Falls when the cache is full, and recovers as tasks end."""
         self._is_narrow = False
         """Whether the one running task needs the whole cache for a single branch."""
         self._is_on_cpu = not context.model.uses_gpu
+        self._is_dense = self._is_on_cpu and context.params.flash_attn is False and context.params.kv_unified
+        self._parking = Parking(context.n_ctx)
         self._tasks: list[Task] = []
         """The oldest comes first, and is never made to wait for room."""
         self._resuming: list[Task] = []
@@ -98,7 +109,7 @@ class Scheduler:
 
     def _clear(self) -> None:
         self._context.cache.clear()
-        self._slots = Slots(self._context)
+        self._slots, self._parking = Slots(self._context), Parking(self._context.n_ctx)
         for task in list(self._tasks):
             task.forget(self._slots.root)
 
@@ -110,6 +121,8 @@ class Scheduler:
                 self._slots.release(task, task.head)
                 self._width, self._is_narrow = min(self._width + 1, self.width), False
             task.needs, task.branches, task.pending, task.rows = None, [], [], {}
+        if not self._tasks:
+            self._width = self._first_width
 
     def _evaluate(self) -> None:
         self._retire()
@@ -117,10 +130,15 @@ class Scheduler:
         for task in running:
             task.meter.share = 1 / len(running)
             task.locate(self._slots.root)
-            if task.stem and not task.meter.decode_calls:
-                self._find_stem(task, running)
+            if not task.meter.decode_calls:
+                self._find_prefix(task, running)
+        call = DecodeCall(
+            self._context, self._slots, running, is_narrow=self._is_narrow, is_dense=self._is_dense
+        )
+        if any(not task.meter.decode_calls for task in call.served):
+            self._park_idle(task for task in running if task not in call.served)
         try:
-            DecodeCall(self._context, self._slots, running, is_narrow=self._is_narrow).run(self._projector)
+            call.run(self._projector)
         except CacheFullError:
             self._make_room(running)
         for task in running:
@@ -129,18 +147,36 @@ class Scheduler:
                     self._store.save(task.items[: task.stem], task.head.sequence)
                 task.stem = 0
 
-    def _find_stem(self, task: Task, running: list[Task]) -> None:
-        """Before a task's first decode call, look for its stem in the cache and then on disk."""
-        slots, items = self._slots, task.items[: task.stem]
-        if task.stem - slots.root.follow(items).depth < _WORTH_STORING:
+    def _find_prefix(self, task: Task, running: list[Task]) -> None:
+        """Before a task's first decode call, restore a longer prefix than the cache has, if one is saved."""
+        slots = self._slots
+        least = slots.root.follow(task.items).depth + _WORTH_STORING
+        saved = self._parking.take(task.items, max(least, task.stem))
+        if task.stem < least:
             task.stem = 0
-        elif state := self._store.load(items):
-            slot = slots.fork(None, slots.root, {other.head for other in running if other.head})
-            if slot and self._context.cache.restore(slot.sequence, state):
-                slots.advance(slot, reduce(Node.child, items, slots.root))
-                slot.is_anchor, task.stem = True, 0
-            elif slot:
-                slots.drop(slot)
+        elif not saved and (state := self._store.load(task.items[: task.stem])):
+            saved = Saved(task.items[: task.stem], state)
+        if saved is None:
+            return
+        self._park_idle(other for other in running if other is not task)
+        slot = slots.fork(None, slots.root, {other.head for other in running if other.head})
+        if slot and self._context.cache.restore(slot.sequence, saved.state):
+            slots.advance(slot, reduce(Node.child, saved.items, slots.root))
+            slot.is_anchor, task.stem = True, 0
+        elif slot:
+            slots.drop(slot)
+
+    def _park_idle(self, waiting: Iterable[Task]) -> None:
+        """Before a prompt is read, make room for it at the cache's start, which llama.cpp fills first."""
+        if not self._is_dense:
+            return
+        awaited = (self._slots.root.follow(task.items) for task in waiting if not task.meter.decode_calls)
+        crowding = self._slots.idle_beyond(_IDLE_CELLS, awaited)
+        for slot in (slot for slot in crowding if not slot.node.children):
+            if state := self._context.cache.state(slot.sequence):
+                self._parking.add(Saved(slot.node.items(), state))
+        for slot in crowding:
+            self._slots.drop(slot)
 
     def _admit(self) -> list[Task]:
         for task in self._resuming:  # Its sampler stage is generating, and may need its place.
@@ -163,10 +199,13 @@ class Scheduler:
         if not self._context.params.kv_unified:
             return True
         shared = max(task.shared for task in tasks)
-        own = sum(max(0, len(task.items) - (task.shared or shared)) for task in tasks)
-        if self._is_on_cpu and len(tasks) > _CPU_LEAST_WIDTH and own > _CPU_CELLS:
-            return False
-        return shared + own + _ANSWER_CELLS * len(tasks) <= self._context.n_ctx
+        own = [max(0, len(task.items) - (task.shared or shared)) + _ANSWER_CELLS for task in tasks]
+        if self._is_dense:  # A short task may always join one long one.
+            is_crowded = sum(own) - max(own) > max(_DENSE_CELLS, self._context.model.n_embd)
+        else:
+            prompts = sum(own) - _ANSWER_CELLS * len(tasks)
+            is_crowded = self._is_on_cpu and len(tasks) > _CPU_LEAST_WIDTH and prompts > _CPU_CELLS
+        return not is_crowded and shared + sum(own) <= self._context.n_ctx
 
     def _make_room(self, running: list[Task]) -> None:
         """Drop an idle sequence, or else make the youngest task wait, or else give up branches."""

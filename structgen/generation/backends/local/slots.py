@@ -12,6 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 
 from structgen.generation.backends.local.tree import Node
 from structgen.llama import Context
@@ -118,6 +119,20 @@ class Slots:
             fork = next(each for each in slot.node.lineage() if each in shared or each in awaited)
             if fork in shared and _SUPERSEDED * slot.node.depth <= fork.depth < slot.node.depth:
                 self.drop(slot)
+
+    def idle_beyond(self, cells: int, awaited: Iterable[Node]) -> list[Slot]:
+        """The idle slots that have to go for the rest to hold at most `cells` that no task has or awaits."""
+        spared = {self.resume_point(node)[1] for node in awaited}
+        idle = [slot for slot in reversed(self._idle()) if slot not in spared]
+        held, found = {self.root}, []
+        for slot in [*(slot for slot in self._used.values() if slot not in idle), *idle]:
+            own = list(takewhile(lambda node: node not in held, slot.node.lineage()))
+            if slot in idle and len(own) > cells:
+                found.append(slot)
+            else:
+                held.update(own)
+                cells -= len(own) if slot in idle else 0
+        return found
 
     def evict(self, *, only_leaves: bool = False) -> bool:
         """Drop the idle sequence that is least worth keeping. False if there is none."""

@@ -44,6 +44,9 @@ class Node:
             node = node.parent
         yield node
 
+    def items(self) -> list[Item]:
+        return [node.item for node in self.lineage()][-2::-1]
+
     def follow(self, items: Sequence[Item]) -> Node:
         """The end of the longest prefix of `items` in the tree. This node is, or was, on the way there."""
         node = self
