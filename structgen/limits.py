@@ -9,7 +9,7 @@ from structgen.errors import LimitError, OptionError
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Limits:
-    """Past a limit comes a `LimitError`, or a looser grammar with an entry in `unenforced`."""
+    """Size limits. Past one, you get a `LimitError` or a looser grammar with an entry in `unenforced`."""
 
     schema_bytes: int = 16 << 20
     """Size of a schema or grammar file, with YAML aliases expanded."""

@@ -77,15 +77,22 @@ def compile(
     limits: Limits | None = None,
     key_order: KeyOrder = "declared",
 ) -> CompiledGrammar:
-    """The grammar of the JSON texts of `target`.
+    """Compile a type or a schema to the grammar of its JSON texts.
 
-    `target` is a type that Pydantic takes, a JSON Schema (a dict, a bool or a `Path`), `Tools`, a function
-    or a list of functions. A `Grammar` is returned as it is.
+        grammar = structgen.compile(Person)
+        grammar.gbnf, grammar.unenforced
 
-    `additional_properties=False` gives no undeclared keys to an object that lists `properties` and is
-    silent about the rest. `strict` raises rather than list a keyword in `unenforced`. `registry` maps
-    URIs to the schemas that a remote `$ref` means; it may be a `referencing.Registry`. With
-    `key_order="any"`, the keys of an object may come in any order, each at most once.
+    Args:
+        target: A type that Pydantic validates, a JSON Schema (a dict, a bool or a `Path`), `Tools`, a
+            function or a list of functions. A `Grammar` is returned as it is.
+        whitespace: "compact" allows none, "spaced" is the layout of `json.dumps`, and "flexible" allows
+            any usual layout.
+        additional_properties: Whether an object that lists `properties`, and says nothing about other
+            keys, may have other keys.
+        strict: Whether to raise a `SchemaError` for a keyword that would be listed in `unenforced`.
+        registry: The schemas that remote references mean, by URI or as a `referencing.Registry`.
+        limits: Size limits in place of the default ones.
+        key_order: With "any", the keys of an object may come in any order, each at most once.
     """
     if not isinstance(whitespace, str) or whitespace not in PUNCTUATION:
         raise OptionError(f"whitespace must be 'compact', 'spaced' or 'flexible', not {whitespace!r}")

@@ -23,7 +23,7 @@ async def agenerate(target: type[T], prompt: PromptLike, **options: Unpack[Keywo
 @overload
 async def agenerate(target: Any, prompt: PromptLike, **options: Unpack[Keywords]) -> Any: ...
 async def agenerate(target: Any, prompt: PromptLike, **options: Unpack[Keywords]) -> Any:
-    """`generate`. Concurrent calls on one model share its batches."""
+    """The same as `generate`, for asyncio. Concurrent calls on one model are batched."""
     return deliver(await _finish(target, prompt, options)).value
 
 
@@ -32,7 +32,7 @@ async def acomplete(target: type[T], prompt: PromptLike, **options: Unpack[Keywo
 @overload
 async def acomplete(target: Any, prompt: PromptLike, **options: Unpack[Keywords]) -> Result[Any]: ...
 async def acomplete(target: Any, prompt: PromptLike, **options: Unpack[Keywords]) -> Result[Any]:
-    """`complete`. Concurrent calls on one model share its batches."""
+    """The same as `complete`, for asyncio. Concurrent calls on one model are batched."""
     return deliver(await _finish(target, prompt, options))
 
 
@@ -41,11 +41,13 @@ def astream(target: type[T], prompt: PromptLike, **options: Unpack[Keywords]) ->
 @overload
 def astream(target: Any, prompt: PromptLike, **options: Unpack[Keywords]) -> AsyncStream[Any]: ...
 def astream(target: Any, prompt: PromptLike, **options: Unpack[Keywords]) -> AsyncStream[Any]:
-    """`stream`, for `async for`. Nothing runs before the first snapshot is asked for."""
+    """The same as `stream`, for `async for`. Nothing runs until the first snapshot is asked for."""
     return AsyncStream(target, prompt, options)
 
 
 class AsyncStream(Generic[T]):
+    """An asynchronous iterator of partial answers. `result` is available once it has ended."""
+
     def __init__(self, target: Any, prompt: PromptLike, options: Mapping[str, Any]) -> None:
         self._result: Result[T] | None = None
         self._is_closed = self._is_reading = False

@@ -26,7 +26,13 @@ def generate(target: type[T], prompt: PromptLike, **options: Unpack[Keywords]) -
 @overload
 def generate(target: Any, prompt: PromptLike, **options: Unpack[Keywords]) -> Any: ...
 def generate(target: Any, prompt: PromptLike, **options: Unpack[Keywords]) -> Any:
-    """A valid value of `target`: a type, a JSON Schema, a `Grammar`, or functions to choose a call of."""
+    """Ask the model for a value of `target`, and return it validated.
+
+        person = structgen.generate(Person, "Ada Lovelace is 36.")
+
+    `target` is a type, a JSON Schema, a `Grammar`, `Tools` or a function. `prompt` is a string, a `Document`
+    or a list of chat messages. If no attempt gives a valid value, this raises `ValidationError`.
+    """
     return deliver(finish(start(target, prompt, options))).value
 
 
@@ -35,7 +41,7 @@ def complete(target: type[T], prompt: PromptLike, **options: Unpack[Keywords]) -
 @overload
 def complete(target: Any, prompt: PromptLike, **options: Unpack[Keywords]) -> Result[Any]: ...
 def complete(target: Any, prompt: PromptLike, **options: Unpack[Keywords]) -> Result[Any]:
-    """Like `generate`, with the text, the usage, and each field's confidence and span."""
+    """Like `generate`, but return a `Result`, which also has the confidence and the place of each value."""
     return deliver(finish(start(target, prompt, options)))
 
 
@@ -50,7 +56,7 @@ def generate_many(
 def generate_many(
     target: Any, prompts: Iterable[PromptLike], **options: Unpack[Keywords]
 ) -> Iterator[Result[Any]]:
-    """A result for each prompt, batched, lazily and in order. A failure stays with its item."""
+    """Run the prompts in batches, and yield their results in order. A failed one has an `error`."""
     call = Call(target, options)
     if isinstance(prompts, str | bytes | Mapping | Prompt) or not isinstance(prompts, Iterable):
         raise OptionError(f"prompts must be an iterable of prompts, not {type(prompts).__name__}")
@@ -58,7 +64,7 @@ def generate_many(
 
 
 def render_prompt(target: Any, prompt: PromptLike, **options: Unpack[Keywords]) -> str:
-    """What the model would read for this call, with its chat template applied."""
+    """Return the text that the model would read for this call, with its chat template applied."""
     call = Call(target, options)
     request = call.request(prompt)
     return call.model().render(request)

@@ -36,11 +36,11 @@ if hasattr(os, "register_at_fork"):  # A thread that is loading a model does not
 
 
 def load(model: str | os.PathLike[str] | Any = None, **parameters: Any) -> LanguageModel:
-    """Load a GGUF file, a plain or tuned folder, `org/repo[:QUANT]`, or a server's URL, perhaps with `#name`.
+    """Load a model: a GGUF file, a plain or tuned folder, `org/repo[:QUANT]`, or a server's `URL[#name]`.
 
-    With no name it is `STRUCTGEN_MODEL`, or else the default. A `structgen.llama.Model` or a
-    `llama_cpp.Llama` shares its weights. The parameters are the fields of `structgen.llama.ModelParams`
-    and `ContextParams`, with `mmproj`, `max_image_tokens` and `adapters`.
+    The default is `STRUCTGEN_MODEL`, or else structgen's own. Given a `structgen.llama.Model` or a
+    `llama_cpp.Llama`, the new model shares its weights. A local model takes the fields of `ModelParams` and
+    `ContextParams` from `structgen.llama` as parameters, and `mmproj`, `max_image_tokens` and `adapters`.
     """
     model = named(model)
     if not isinstance(model, str | os.PathLike | None):
@@ -93,7 +93,7 @@ def _load_base(name: str, parameters: Mapping[str, Any]) -> LanguageModel:
 
 
 def load_vocabulary(model: str | os.PathLike[str]) -> Vocabulary:
-    """The vocabulary of a local model, for a `Matcher`. The weights are not read."""
+    """Read the vocabulary of a local model, for a `Matcher`, without loading the model's weights."""
     from structgen import llama
 
     with llama.Model(hub.resolve(base_name(model)).model, llama.ModelParams(vocab_only=True)) as loaded:

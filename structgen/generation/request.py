@@ -25,7 +25,7 @@ FREE_TEXT = Grammar.from_gbnf("root ::= .*")
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    """A text or chat messages with their own source, images, locale or seed, as an item of a batch needs."""
+    """A text or chat messages with their own source, images, locale or seed, for one item of a batch."""
 
     text: str | Document | Chat
     _: KW_ONLY

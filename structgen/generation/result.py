@@ -41,7 +41,7 @@ class _Pair(NamedTuple):
 
 
 class Alternative(_Pair):
-    """A pair of a value and its share among the allowed values, by the scores of all of them."""
+    """A pair of a candidate value and its probability among the values that were compared."""
 
     raw_probability: float | None = None
     """What the model gave its text, out of all that it could have written."""
@@ -54,7 +54,7 @@ class Alternative(_Pair):
 
 @dataclass(frozen=True, slots=True)
 class Field:
-    """What is known about one leaf of the value."""
+    """What is known about one string, number, boolean or null in an answer."""
 
     confidence: float | None = None
     """From 0 to 1; None where the model gives no probabilities."""
@@ -183,6 +183,8 @@ class Reply:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Result(Reply, Generic[T_co]):
+    """A validated `value`, with the JSON `text` that it came from and the `usage` that it took."""
+
     error: StructgenError | None = None
     """Why this item of a batch failed."""
     _value: Any = None

@@ -49,7 +49,7 @@ def _is_mid_number(text: str, snapshot: Any) -> bool:
 
 
 class Stream(Generic[T]):
-    """Iterate over it for the snapshots. Leaving its `with` block closes it, and so may any thread."""
+    """An iterator of partial answers. Leaving its `with` block stops the model, and so does `close`."""
 
     def __init__(self, request: Request, job: Job) -> None:
         self._job = job
@@ -107,7 +107,7 @@ def stream(target: type[T], prompt: PromptLike, **options: Unpack[Keywords]) -> 
 @overload
 def stream(target: Any, prompt: PromptLike, **options: Unpack[Keywords]) -> Stream[Any]: ...
 def stream(target: Any, prompt: PromptLike, **options: Unpack[Keywords]) -> Stream[Any]:
-    """Growing snapshots of the value as plain data, not yet validated; then `.result`."""
+    """Start a call, and return a `Stream` of the growing answer as plain data that is not validated yet."""
     call = Call(target, options)
     request = call.request(prompt)
     return Stream(request, call.model().start(request))

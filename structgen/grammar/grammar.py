@@ -27,9 +27,10 @@ class Unenforced:
 
 
 class Grammar:
-    """Get one from `structgen.compile`, or from `from_gbnf`, `from_regex` or `from_lark`.
+    """The set of texts that a model may write.
 
-    A grammar never changes, and threads may share it.
+    Get one from `structgen.compile`, or from `from_gbnf`, `from_regex` or `from_lark`. Its `unenforced` lists
+    the keywords of a schema that it leaves to validation. A grammar never changes, and threads may share it.
     """
 
     def __init__(

@@ -16,6 +16,8 @@ _BEYOND_ASCII = "a character beyond ASCII"
 
 @dataclass(frozen=True, slots=True)
 class Mismatch:
+    """The first place at which a text does not fit a grammar."""
+
     offset: int
     """How many bytes come before the first character that does not fit."""
     line: int

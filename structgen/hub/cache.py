@@ -16,7 +16,7 @@ FORMAT_VERSION = 1
 
 
 def cache_folder() -> Path:
-    """`STRUCTGEN_CACHE`, else `structgen` in the user's cache folder."""
+    """Return the folder in `STRUCTGEN_CACHE`, or else the folder `structgen` in the user's cache."""
     if chosen := os.environ.get("STRUCTGEN_CACHE"):
         return Path(chosen).expanduser().absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "structgen"

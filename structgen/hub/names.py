@@ -37,10 +37,10 @@ _SETTINGS = (
 
 
 def resolve(name: str | os.PathLike[str], *, mmproj: str | os.PathLike[str] | None = None) -> ModelFiles:
-    """The files of a GGUF file, a `folder[:quantisation]`, an `org/repo[@revision][:quantisation]`,
-    or an `[ollama:]model[:tag]` that Ollama has pulled.
+    """Find the GGUF files of a model, downloading and converting them if necessary. Nothing is loaded.
 
-    Whatever is needed is downloaded and converted. `mmproj` replaces the projector that would be found.
+    `name` is a GGUF file, a `folder[:quantisation]`, an `org/repo[@revision][:quantisation]`, or an
+    `[ollama:]model[:tag]` that Ollama has pulled. `mmproj` replaces the projector that would be found.
     """
     projector = None if mmproj is None else check_path("mmproj", mmproj).absolute()
     path = check_path("a model's name", name).absolute()

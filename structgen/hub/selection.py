@@ -21,6 +21,8 @@ _QUANTISATION = re.compile(r"(?<![a-z0-9])(?:[it]?q|b?f|mxfp|nvfp)(\d+)(?:_[a-z0
 
 @dataclass(frozen=True, slots=True)
 class ModelFiles:
+    """The files that a model's name stands for."""
+
     model: Path
     """The GGUF file, or the first of its shards."""
     projector: Path | None = None

@@ -21,6 +21,8 @@ REGISTRY_LOCK = fork.lock()
 
 
 class Adapter(Resource):
+    """A LoRA adapter in GGUF, loaded once for any context of `model`."""
+
     def __init__(self, model: Model, path: str | os.PathLike[str]) -> None:
         check_kind("model", model, Model).check_weights()
         self.model = model

@@ -35,6 +35,8 @@ class Owner(Protocol):
 
 
 class Cache:
+    """A context's KV cache. A range of positions includes `start` and excludes `end`."""
+
     def __init__(self, context: Owner) -> None:
         self._context = context
 

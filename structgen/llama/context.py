@@ -38,6 +38,8 @@ _NO_SLOT, _ABORTED, _INVALID_BATCH = 1, 2, -1  # What `llama_decode` returns.
 
 
 class Context(Resource):
+    """A KV cache for a model, in which batches are evaluated."""
+
     def __init__(self, model: Model, params: ContextParams | None = None) -> None:
         check_kind("model", model, Model).check_weights()
         self.check_process()

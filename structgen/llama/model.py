@@ -39,6 +39,12 @@ _LOAD_MODES = {
 
 @fork.renews_caches
 class Model(Tokenizer):
+    """The weights and the tokenizer of a GGUF file.
+
+    Its sizes and kind are in `n_vocab`, `n_embd`, `n_ctx_train`, `size`, `architecture`, `is_recurrent`,
+    `sliding_window` and `chat_template`. The tokens `bos`, `eos` and `newline` are None if it lacks them.
+    """
+
     def __init__(self, path: str | os.PathLike[str], params: ModelParams | None = None) -> None:
         params = ModelParams() if params is None else check_kind("params", params, ModelParams)
         paths = shards(check_path("path", path).absolute())

@@ -42,6 +42,8 @@ _DROPPED = {
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ModelParams(Record):
+    """How a model is loaded, and on which devices."""
+
     n_gpu_layers: int = -1
     """How many layers go to a GPU, where there is one; -1 is all."""
     split_mode: SplitMode = "layer"
@@ -82,6 +84,8 @@ class ModelParams(Record):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ContextParams(Record):
+    """The sizes and settings of a context. Where nothing else is said, None means the model's own value."""
+
     n_ctx: int | None = None
     """Tokens in the KV cache. 0 is the model's trained size, and None is that but at most 8,192."""
     n_batch: int = 512

@@ -49,12 +49,17 @@ def evaluate(
     progress: Progress | None = None,
     **options: Any,
 ) -> Score:
-    """Extract a value from each labelled record, and score the values as `score` does.
+    """Extract a value from each labelled record, and score the values against the labels.
 
-    `labelled` is JSON Lines with `input` and `expected`, a table or a data frame with a column for each
-    field, a corrected output of `extract`, or an iterable of such dicts or of pairs. `inputs` has the texts,
-    by id, where the labels lack them. `options` are those of `generate`; `examples` may be a labelled file
-    too. The time excludes loading.
+    The arguments that are not listed here work as in `extract`.
+
+    Args:
+        labelled: JSON Lines with `input` and `expected`, a table or a data frame with a column for each
+            field, a corrected output of `extract`, or an iterable of such dicts or of (text, value) pairs.
+        compare: A `Comparer` or a function for each field that needs one. The field "" sets the default.
+        missing_is_null: Whether a key that a label leaves out means null. Otherwise it is not scored.
+        inputs: The records that the labels' ids refer to, if the labels have no texts.
+        **options: The options of `generate`. `examples` may also be a file of labels.
     """
     layout = Layout(
         field=field,

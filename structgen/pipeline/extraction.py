@@ -60,13 +60,24 @@ def extract(
     progress: Progress | None = None,
     **options: Any,
 ) -> Summary:
-    """Extract a value from each record, and write it to `output` as JSON Lines, CSV, TSV, XLSX or Parquet.
+    """Extract a value from each record, and write the results to a file.
 
-    `records` is a file, a folder of documents or images, `"-"`, a data frame, or an iterable of strings or
-    dicts. A record that fails gets a line with its error, and the run goes on; `retry_failed` runs those
-    again. `details` adds confidences and spans, and `with_input` each text. `ray` is True or a number of
-    workers. `progress` is called after each record. `options` are those of `generate`, and `load_options`
-    those of `load`, for a model that is given by name.
+    A record that fails gets a line with its error, and the run goes on. The arguments from `field` to `ocr`
+    say how to read the input, like the flags of `structgen extract` with the same names.
+
+    Args:
+        target: A type or a JSON Schema.
+        records: A file, a folder of documents, `"-"`, a data frame, or an iterable of strings or dicts.
+        output: The file to write. Its extension chooses JSON Lines, CSV, TSV, XLSX or Parquet.
+        details: Whether to add each value's confidence, span and boxes.
+        with_input: Whether to add each record's text.
+        resume: Whether to continue the run that was writing `output`.
+        retry_failed: Whether to resume, and also run the failed records again.
+        overwrite: Whether to replace an existing output.
+        ray: `True` or a number of workers, to run on Ray.
+        load_options: The parameters of `load`, for a model that is given by name.
+        progress: Called after each record, with the `Summary` so far and that record's outcome.
+        **options: The options of `generate`.
     """
     if overwrite and (resume or retry_failed):
         raise OptionError("a run can resume or overwrite, but not both")

@@ -102,7 +102,7 @@ class Typical(Record):
 
 @dataclass(frozen=True, slots=True)
 class TailFree(Record):
-    """Cuts the tail off where the sorted probabilities have done the share `z` of their bending."""
+    """Drops the tail from where the second differences of the sorted probabilities add up to `z`."""
 
     z: float
 

@@ -25,10 +25,10 @@ from structgen.schema.tools import ToolCall
 
 
 class Tools:
-    """Functions, Pydantic models, or definitions as OpenAI, Anthropic, MCP, Bedrock or Gemini write them.
+    """A target that lets the model call tools. Its value is a list of `ToolCall`, empty if no tool fits.
 
-    As a target it gives a list of `ToolCall`, which is empty where no tool fits. With `required` there is
-    at least one call, and without `parallel` at most one.
+    A tool is a function, a Pydantic model, or a definition in the form of OpenAI, Anthropic, MCP, Bedrock or
+    Gemini. With `required=True` there is at least one call, and with `parallel=False` at most one.
     """
 
     def __init__(self, tools: Iterable[Any], *, required: bool = False, parallel: bool = True) -> None:

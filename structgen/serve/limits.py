@@ -10,6 +10,8 @@ from structgen.llama.checks import check_integer, check_number
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ServerLimits:
+    """Limits on the requests that a server accepts."""
+
     body_bytes: int = 16 << 20
     """Size of a request, with its images. Past it comes a 413."""
     schema_bytes: int = 256 << 10

@@ -23,14 +23,14 @@ _ROUNDING = 1e-9
 
 
 def assert_accepts(target: Any, *texts: Any) -> None:
-    """Each text is in the target's grammar and passes its validation. Other values are written as JSON."""
+    """Assert that the target's grammar and validation accept each text. Other values are written as JSON."""
     grammar = _grammar(target, texts)
     if rejections := [found for text in texts if (found := _rejection(grammar, _text(grammar, text)))]:
         raise AssertionError(f"rejected {len(rejections)} of {len(texts)}:\n" + "\n".join(rejections))
 
 
 def assert_rejects(target: Any, *texts: Any) -> None:
-    """No text could be an answer: the target's grammar or its validation refuses each."""
+    """Assert that the target's grammar or its validation refuses each text."""
     grammar = _grammar(target, texts)
     spelt = [_text(grammar, text) for text in texts]
     if accepted := [text for text in spelt if _rejection(grammar, text) is None]:
@@ -38,7 +38,7 @@ def assert_rejects(target: Any, *texts: Any) -> None:
 
 
 def assert_extracted(extracted: Any, expected: Any, *, compare: Mapping[str, Rule] | None = None) -> None:
-    """One value agrees with its label in each field that the label has. Lists may be in any order."""
+    """Assert that a value agrees with its label in each field that the label has, ignoring list order."""
     (record,) = score([expected], [extracted], compare=compare).records
     if not record.exact:
         raise AssertionError("the value differs from its label:\n" + _indented(_faults(record)))
@@ -55,10 +55,10 @@ def assert_score(
     fields: Mapping[str, float] | None = None,
     baseline: str | os.PathLike[str] | None = None,
 ) -> None:
-    """Each figure reaches its threshold.
+    """Assert that each given figure of a `Score` is at least its threshold.
 
-    `fields` maps fields, such as `/items/*/price`, to their least F1. `baseline` is a file with an earlier
-    `Score.to_json()`, since which no record may have become worse.
+    `fields` maps fields, such as `/items/*/price`, to their lowest acceptable F1. `baseline` is a file that
+    holds an earlier `Score.to_json()`; no record may be worse than it is there.
     """
     if not isinstance(score, Score):
         raise OptionError(

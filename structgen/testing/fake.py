@@ -34,7 +34,7 @@ stand_ins: list[FakeModel] = []
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """A scripted value, with what else its `Result` is to say."""
+    """A scripted value for a `FakeModel`, together with the other parts of its `Result`."""
 
     value: Any
     _: KW_ONLY

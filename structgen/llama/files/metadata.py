@@ -84,6 +84,7 @@ def stamp(paths: Iterable[Path]) -> tuple[tuple[str, int, int], ...]:
 
 
 def read_summary(path: str | os.PathLike[str]) -> Summary:
+    """Read a GGUF file's architecture, quantisation and sizes, without reading its weights."""
     from gguf import LlamaFileType
 
     paths = shards(check_path("path", path))
