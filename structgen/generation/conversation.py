@@ -81,16 +81,16 @@ def latest_request(messages: Sequence[Message]) -> str:
     return last.content if last and last.role == "user" else ""
 
 
-def spent_calls(messages: Sequence[Message]) -> list[dict[str, Any]]:
+def answered_calls(messages: Sequence[Message]) -> list[dict[str, Any]]:
     """The calls that have their result, and since which neither the user nor a new call has come."""
     seen: set[str] = set()
-    spent: list[dict[str, Any]] = []
+    answered: list[dict[str, Any]] = []
     for message in messages:
         calls = {json.dumps(call.data, sort_keys=True): call.data for call in message.calls}
         if message.role == "user" or calls.keys() - seen:
-            seen, spent = (set() if message.role == "user" else seen | calls.keys()), []
-        spent += calls.values()
-    return spent
+            seen, answered = (set() if message.role == "user" else seen | calls.keys()), []
+        answered += calls.values()
+    return answered
 
 
 def place_images(messages: Sequence[Message], count: int) -> tuple[Message, ...]:
@@ -110,13 +110,13 @@ def read_messages(prompt: str | Chat) -> tuple[tuple[Message, ...], tuple[Image,
         raise OptionError(
             f"the prompt must be a string, a list of chat messages or a Prompt, not {prompt!r:.80}"
         )
-    reader = _Reader()
+    reader = _MessageReader()
     for message in prompt:
         reader.add(message.model_dump() if hasattr(message, "model_dump") else message)
     return tuple(reader.messages), tuple(reader.images)
 
 
-class _Reader:
+class _MessageReader:
     def __init__(self) -> None:
         self.messages: list[Message] = []
         self.images: list[Image] = []
@@ -178,10 +178,7 @@ class _Reader:
             opened = PIL.Image.open(io.BytesIO(base64.b64decode(data)), formats=_IMAGE_FORMATS)
         except (OSError, ValueError, PIL.Image.DecompressionBombError):
             raise self._error(f"has an image that cannot be read; use {', '.join(_IMAGE_FORMATS)}") from None
-        if (
-            sum(each.width * each.height for each in self.images) + opened.width * opened.height
-            > _MOST_PIXELS
-        ):
+        if sum(each.width * each.height for each in (*self.images, opened)) > _MOST_PIXELS:
             raise self._error(f"takes the images over {_MOST_PIXELS:,} pixels; scale them down")
         return read_image(opened)
 

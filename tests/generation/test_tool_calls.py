@@ -7,9 +7,11 @@ import pytest
 import structgen
 from structgen import BudgetError, Tools, TruncationError, TruncationWarning, complete
 from structgen.generation.conversation import PastCall
+from structgen.generation.outputs.call_odds import argument_probability
 from structgen.generation.prompt.call_forms import OwnForm
 from structgen.generation.prompt.chat import Chat
 from structgen.generation.prompt.template import Template
+from structgen.generation.result import Field, Reply
 from tests.generation.scripted import saying
 from tests.generation.test_conversation import TEMPLATES
 from tests.generation.test_tools import forecast
@@ -61,8 +63,8 @@ def with_template(model, weights, source):
     [
         (BOTH, [(listed(OSLO, LIMA), 1)], [OSLO, LIMA]),
         # Whether to call, and to call again, is the model's decision, whatever the words of the request.
-        (BOTH, [("[]", 0.6), (listed(OSLO), 0.4)], []),
-        ("Who wrote Hamlet?", [("[]", 0.3), (listed(OSLO), 0.7)], [OSLO]),
+        (BOTH, [("[]", 0.9), (listed(OSLO), 0.1)], []),
+        ("Who wrote Hamlet?", [("[]", 0.1), (listed(OSLO), 0.9)], [OSLO]),
         (BOTH, [(listed(OSLO), 0.6), (listed(OSLO, LIMA), 0.4)], [OSLO]),
         # Those words settle which tool it is.
         (BOTH, [(listed(("track", {"parcel": "Oslo"})), 0.52), (listed(OSLO), 0.48)], [OSLO]),
@@ -136,6 +138,25 @@ def test_a_model_writes_calls_as_its_template_has_them(llama_model):
     model = with_template(saying(llama_model, ("It rains.", 0.99), (calls, 0.01)), llama_model, JSON_CALLS)
     result = complete(TOOLS, BOTH, model=model, calibrate=False)
     assert (result.value, result.fields[""].confidence) == ([], pytest.approx(0.99, abs=1e-3))
+
+
+@pytest.mark.parametrize(
+    ("opening", "cities", "is_made"),
+    [(0.95, ["Oslo"], True), (0.95, ["Oslo", "Lima", "Rome", "Cairo"], False), (1, ["Oslo", "Lima"], True)],
+    ids=["likely", "a guessed argument", "sure of the call"],
+)
+def test_a_model_that_guesses_an_argument_must_be_surer_of_its_call(llama_model, opening, cities, is_made):
+    call = '<call>{"name": "forecast", "arguments": {"city": "%s"}}</call>'
+    texts = [("Where?", 1 - opening), *((call % city, opening / len(cities)) for city in cities)]
+    model = with_template(saying(llama_model, *texts), llama_model, JSON_CALLS)
+    assert bool(complete(TOOLS, "Will it rain?", model=model).value) == is_made
+    assert complete(TOOLS, "Will it rain?", model=model, calibrate=False).value
+
+
+def test_a_long_argument_is_judged_by_its_tokens_and_not_by_its_length():
+    fields = {"/to": Field(raw_probability=0.95), "/body": Field(raw_probability=0.9**50)}
+    arguments = Reply(json.dumps({"to": "Ada", "body": "word " * 50}), fields=fields)
+    assert argument_probability(arguments, str.split) == pytest.approx(0.9)
 
 
 def test_a_name_does_not_take_the_probability_of_a_longer_one(llama_model):

@@ -58,9 +58,8 @@ def test_text_or_calls_come_from_one_prompt_with_the_tools(ask, texts, members, 
 
 
 def test_a_text_says_how_sure_the_model_was_to_make_no_call(ask):
-    assert ask(("Noon.", 0.75), (CALL, 0.25))["structgen"]["no_call_confidence"] == pytest.approx(
-        0.75, abs=0.01
-    )
+    unsure, sure = (ask(("Noon.", each), (CALL, 1 - each))["structgen"] for each in (0.6, 0.9))
+    assert 0.5 < unsure["no_call_confidence"] < sure["no_call_confidence"] < 1
 
 
 def test_a_call_that_has_no_room_is_cut_and_not_replaced_by_a_text(ask):

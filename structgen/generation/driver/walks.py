@@ -66,7 +66,9 @@ class BlankCache:
         """The walk that serves this plan. All requests that need it share it."""
         request, options = plan.request, plan.request.options
         has_choices = isinstance(request.grammar, CompiledGrammar) and request.grammar.fields.has_choices
-        if request.tools or not (has_choices and plan.compares_values):
+        if request.tools:  # A model that was not trained on tools favours the first of our list.
+            has_choices = not (plan.prompt.form or request.shown_tools) and len(request.tools.tools) > 1
+        if not (has_choices and plan.compares_values):
             return None
         state = self._backend.state()
         if state is None or request.is_learnt or request.retrieved or request.images or options.think:

@@ -1,18 +1,18 @@
 """The writer of tool calls: whether to call, which tool, its arguments, and whether to go on.
 
 The model reads and writes its own form for calls, if it has one, and the reply is the JSON list that the
-target validates. A call has effects, so only the model's own probability decides whether there is one. The
-name and the arguments are chosen as any other value is. The shipped weights were fitted on values that a
-text states, and make arguments worse, so those are scored by the model alone.
+target validates. `call_odds` decides whether there is a call. The name and the arguments are chosen as any
+other value is. The shipped weights were fitted on values that a text states, and make arguments worse, so
+those are scored by the model alone.
 """
 
 from __future__ import annotations
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from structgen.compiler import CompiledGrammar, compile
 from structgen.errors import BudgetError, Problem, TruncationError
@@ -20,10 +20,12 @@ from structgen.generation.choosing.lookahead import TINY, Lookahead
 from structgen.generation.choosing.scorer import Scorer
 from structgen.generation.choosing.slot import Name, Slot
 from structgen.generation.choosing.tools import MODEL_ALONE, NamePosition, NameSearch
-from structgen.generation.conversation import PastCall, latest_request, spent_calls
+from structgen.generation.conversation import PastCall, answered_calls, latest_request
 from structgen.generation.decode.answer import Answer
 from structgen.generation.decode.branches import Branch
 from structgen.generation.decode.needs import Item, Steps, cell_count, common_length
+from structgen.generation.outputs import call_odds
+from structgen.generation.outputs.call_odds import CallWeights
 from structgen.generation.outputs.content import ContentWriter
 from structgen.generation.outputs.plan import Plan
 from structgen.generation.outputs.values import ValueWriter
@@ -34,12 +36,6 @@ from structgen.generation.request import FREE_TEXT
 from structgen.generation.result import Alternative, Field, Reply
 from structgen.sampling import GrammarStage, Temperature
 from structgen.schema.toolset import ToolsTarget
-
-CALL_FROM = 0.8
-"""The probability from which a model that was trained on tools calls rather than answers.
-
-A small one overrates calls: `benchmarks/tool_calls.py` counts the errors at each threshold.
-"""
 
 
 class CallWriter(Writer):
@@ -70,20 +66,25 @@ class CallWriter(Writer):
 
     def _write(self, prompt: list[Item]) -> Steps[Reply]:
         self._prompt = prompt
+        if self._plan.walk:
+            before, after = around_name(self._form, ()) or ("", "")
+            yield from self._ranked(self._tokens(before), after)
+            return self._reply
         if (yield from self._would_answer()):
             self._prompt = self._with_turn(FINAL_CALL)
         yield from self._add_calls(is_begun=self._target.required)
-        if self._request.otherwise and self._plan.prompt.form and not (self._calls or self._reply.truncated):
+        may_answer = self._request.content_grammar and self._plan.prompt.form
+        if may_answer and not (self._calls or self._reply.truncated):
             request = self._request.for_content()
             request = replace(request, options=replace(request.options, think=0))
             self._content = ContentWriter(Plan(request, self._plan.prompt, ()), self._runtime)
-            said = yield from self._as_content(self._content.begin(prompt))
+            content = yield from self._as_content(self._content.begin(prompt))
             if self._content.leads_to_calls:
                 self._prompt = [*prompt, *self._content.tokens]
                 yield from self._add_calls(is_begun=True)
             if not self._calls:
-                return said
-            self._reply = replace(self._reply, served=said.served._replace(preface=said.text, no_call=None))
+                return content
+            self._reply = replace(self._reply, chat=content.chat._replace(preface=content.text, no_call=None))
         written = self.usage.completion_tokens + len(self._model.spell(self._reply.text))
         self.usage = replace(self.usage, completion_tokens=min(written, self._options.max_tokens))
         if self._reply.truncated and self._options.on_limit == "raise":
@@ -124,20 +125,31 @@ class CallWriter(Writer):
         self._check_room(1, self._runtime.n_ctx - cell_count(self._prompt) - len(before))
         going = 1.0 if is_begun else (yield from self._going_on(before, self._form.ending(calls)))
         is_needed = self._target.required and not calls
-        least = -1.0 if is_needed else self._least_probability()
-        tools = {} if going <= least else (yield from self._ranked(before, around[1]))
-        # A name that was not offered is no call, and neither is one that has its result.
-        while tools and (presence := going * min(1.0, sum(raw for _, raw in tools.values()))) > least:
-            name = self._pick({name: share for name, (share, _) in tools.items()})
+        # Sampling from log-odds is comparing them with logistic noise.
+        noise = self._temperature * call_odds.logit(self._random.random())
+        log_odds = math.inf if is_needed else self._log_odds(going)
+        tools = (yield from self._ranked(before, around[1])) if log_odds > noise else {}
+        while tools:
+            # A name that was not offered is no call.
+            opening = going * min(1.0, sum(each.raw_probability or 0.0 for each in tools.values()))
+            if not is_needed and (log_odds := self._log_odds(opening)) <= noise:
+                break
+            name = self._pick(tools)
             arguments = yield from self._write_arguments(calls, name)
             call = PastCall(len(calls) + 1, name, arguments.text)
             if any(call.data == each.data for each in self._calls):
                 break
-            if call.data not in spent_calls(self._request.messages) or (is_needed and len(tools) == 1):
-                self._commit(call, arguments, 1.0 if is_needed else presence, tools)
-                return True
-            del tools[name]
-        self._no_call = 1 - (presence if tools else going)
+            if call.data in answered_calls(self._request.messages) and not (is_needed and len(tools) == 1):
+                del tools[name]
+                continue
+            if not is_needed:
+                tokenize = partial(self._model.spell, errors="replace")
+                log_odds = self._log_odds(opening, call_odds.argument_probability(arguments, tokenize))
+                if log_odds <= noise:
+                    break
+            self._commit(call, arguments, _probability(log_odds), tools)
+            return True
+        self._no_call = _probability(-log_odds)
         return False
 
     def _going_on(self, going: list[int], ending: str | None) -> Steps[float]:
@@ -152,15 +164,18 @@ class CallWriter(Writer):
             map(branch.probability, {going[fork], going[fork] if fork else self._chat.opening(self._form)})
         )
 
-    def _least_probability(self) -> float:
-        """Sampling from log-odds is comparing them with logistic noise."""
-        is_first = self._plan.prompt.form and not self._calls
-        odds, chance = CALL_FROM / (1 - CALL_FROM) if is_first else 1.0, self._random.uniform(TINY, 1 - 1e-9)
-        return (1 + math.tanh((math.log(odds) + self._temperature * math.log(chance / (1 - chance))) / 2)) / 2
+    @property
+    def _context(self) -> str:
+        return call_odds.context(has_own_form=self._plan.prompt.form is not None, is_first=not self._calls)
 
-    def _pick(self, shares: dict[str, float]) -> str:
-        noise = {name: -self._temperature * math.log(self._random.expovariate(1) + TINY) for name in shares}
-        return max(shares, key=lambda name: math.log(shares[name] + TINY) + noise[name])
+    def _log_odds(self, opening: float, arguments: float | None = None) -> float:
+        """Of the next call. Before its arguments are written, that is an upper bound."""
+        weights = call_odds.fitted_weights()[self._context] if self._options.calibrate else CallWeights()
+        return weights.log_odds(opening, 1.0 if arguments is None else arguments)
+
+    def _pick(self, tools: Mapping[str, Alternative]) -> str:
+        noise = {name: -self._temperature * math.log(self._random.expovariate(1) + TINY) for name in tools}
+        return max(tools, key=lambda name: math.log(tools[name].probability + TINY) + noise[name])
 
     @property
     def _temperature(self) -> float:
@@ -168,8 +183,7 @@ class CallWriter(Writer):
         given = (stage.value for stage in sampler.stages if isinstance(stage, Temperature))
         return 0.0 if sampler.is_greedy else math.prod(given)
 
-    def _ranked(self, before: list[int], after: str) -> Steps[dict[str, tuple[float, float]]]:
-        """Each tool's share, and the model's own probability of its name."""
+    def _ranked(self, before: list[int], after: str) -> Steps[dict[str, Alternative]]:
         model, specials = self._model, self._model.special_tokens
         held = before[-1:] if before[-1] not in specials.values() else []  # It may merge with a name.
         items = [*self._prompt, *before[: len(before) - len(held)]]
@@ -184,8 +198,12 @@ class CallWriter(Writer):
         slot = Slot(asked, "/name", Name("/name", "name", ""))
         scorer = Scorer.of(self._grammar, ()) if self._plan.compares_values else MODEL_ALONE
         tools = {name: tool.description for name, tool in self._target.tools.items()}
-        search = NameSearch(position, slot, ahead, scorer)
-        return (yield from search.rank(tools, is_exhaustive=self._options.probabilities))
+        blank = {} if self._calls else self._plan.blanks.get(slot.pattern, {})
+        search = NameSearch(position, slot, ahead, scorer, blank, None)
+        ranked = yield from search.rank(tools, is_exhaustive=self._options.probabilities)
+        if self._plan.walk:
+            self._plan.walk.observe(search.observation())
+        return ranked
 
     def _write_arguments(self, calls: list[PastCall], name: str) -> Steps[Reply]:
         spent = self.usage.completion_tokens + len(self._model.spell(self._list.lead(self._calls, name))) + 1
@@ -201,11 +219,13 @@ class CallWriter(Writer):
         return ValueWriter(plan, self._runtime, is_embedded=True).begin([*self._prompt, *lead])
 
     def _commit(
-        self, call: PastCall, arguments: Reply, presence: float, tools: dict[str, tuple[float, float]]
+        self, call: PastCall, arguments: Reply, presence: float, tools: dict[str, Alternative]
     ) -> None:
-        scale = presence / max(sum(share for share, _ in tools.values()), TINY)
-        ranked = sorted(tools, key=tools.__getitem__, reverse=True)
-        alternatives = {name: Alternative(name, scale * tools[name][0], tools[name][1]) for name in ranked}
+        scale = presence / max(sum(each.probability for each in tools.values()), TINY)
+        ranked = sorted(tools.items(), key=lambda each: -each[1].probability)
+        alternatives = {
+            name: Alternative(name, scale * each.probability, each.raw_probability) for name, each in ranked
+        }
         own, place, reply = alternatives[call.name], f"/{len(self._calls)}", self._reply
         name = Field(own.probability, tuple(alternatives.values()), raw_probability=own.raw_probability)
         self._calls.append(call)
@@ -220,10 +240,14 @@ class CallWriter(Writer):
     def _as_content(self, steps: Steps[Reply]) -> Steps[Reply]:
         reply = yield from steps
         self.usage = replace(self.usage, completion_tokens=reply.usage.completion_tokens)
-        return replace(reply, served=reply.served._replace(no_call=self._no_call))
+        return replace(reply, chat=reply.chat._replace(no_call=self._no_call))
 
     def _tokens(self, text: str) -> list[int]:
         return self._chat.tokens(text, is_start=self._prompt[-1] in self._model.special_tokens.values())
+
+
+def _probability(log_odds: float) -> float:
+    return (1 + math.tanh(log_odds / 2)) / 2
 
 
 @lru_cache(maxsize=64)
