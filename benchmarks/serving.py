@@ -150,9 +150,12 @@ def ask_for_response(client: httpx.Client, number: int, schema: Body) -> tuple[s
 
 
 def misbehave(client: httpx.Client, number: int, body: Body) -> tuple[str, bool]:
-    """Each route ignores the other's name for the prompt, so one body serves both."""
     path = RESPONSES if number // 6 % 2 else PATH
-    endless = chat(("user", "Count."), input="Count.", grammar="root ::= [0-9]{1500}")
+
+    def asking(text: str, **members: Any) -> Body:
+        return {"input": text, **members} if path == RESPONSES else chat(("user", text), **members)
+
+    endless = asking("Count.", grammar="root ::= [0-9]{1500}")
     if number % 6 == 0:
         with client.stream("POST", path, json=endless | {"stream": True}) as response:
             return "abandoned", response.status_code == 200
@@ -162,8 +165,8 @@ def misbehave(client: httpx.Client, number: int, body: Body) -> tuple[str, bool]
         return "abandoned", True
     content, status = [
         (json.dumps(body)[:-9], 400),
-        (json.dumps(endless | {"grammar": None, "json_schema": {"type": "text"}}), 400),
-        (json.dumps(chat(("user", "word " * 20_000), input="word " * 20_000)), 400),
+        (json.dumps(asking("Count.", json_schema={"type": "text"})), 400),
+        (json.dumps(asking("word " * 20_000)), 400),
         (" " * (17 << 20), 413),
     ][number % 6 - 2]
     response = client.post(path, content=content, headers={"Content-Type": "application/json"})

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import os
-import threading
 import warnings
-from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
 from typing import Any, Literal, TypedDict
 
 from structgen.compiler import CompiledGrammar, KeyOrder, SchemaWarning, Whitespace, compile
-from structgen.documents.document import Document, joined
+from structgen.documents.document import Document
 from structgen.errors import OptionError, StructgenError, ValidationError
 from structgen.generation.conversation import default_source, read_messages
 from structgen.generation.driver.chunks import check_splittable
@@ -20,14 +18,8 @@ from structgen.generation.driver.validation import with_fields
 from structgen.generation.escalation import Cascade
 from structgen.generation.loading import load_behind, resolve_model
 from structgen.generation.model import LanguageModel
-from structgen.generation.request import (
-    Options,
-    Prompt,
-    PromptLike,
-    Request,
-    as_list,
-    json_text,
-)
+from structgen.generation.places import as_document, with_texts
+from structgen.generation.request import Options, Prompt, PromptLike, Request, as_list, json_text
 from structgen.generation.result import Reply
 from structgen.generation.seeds import Seeds
 from structgen.grammar import Grammar
@@ -36,7 +28,6 @@ from structgen.llama.images import ImageSource, read_image
 from structgen.readings.conventions import conventions
 from structgen.sampling import Sampler
 
-_KEPT_GRAMMARS = 64
 _SHORTHAND = ("temperature", "top_k", "top_p", "min_p")
 _LAYOUT: dict[str, Any] = {"whitespace": "spaced", "key_order": "declared"}
 """The options that are passed on to `compile`, with their defaults here."""
@@ -112,8 +103,8 @@ class Call:
     def request(self, prompt: PromptLike) -> Request:
         prompt = prompt if isinstance(prompt, Prompt) else Prompt(prompt)
         documents: list[Document] = []
-        messages, images = read_messages(_with_texts(prompt.text, documents))
-        source = _with_texts(self._source if prompt.source is None else prompt.source, documents)
+        messages, images = read_messages(with_texts(prompt.text, documents))
+        source = with_texts(self._source if prompt.source is None else prompt.source, documents)
         source = check_kind("source", default_source(messages) if source is None else source, str)
         images += self._images + tuple(map(read_image, as_list("images", prompt.images)))
         seed = prompt.seed
@@ -121,34 +112,17 @@ class Call:
             seed = self._seeds.next(messages, source, [image.digest for image in images])
         options = replace(self.options, locale=prompt.locale or self.options.locale, seed=seed)
         conventions(options.locale)
-        return Request(self.grammar, messages, source, images, options, document=_placed(source, documents))
+        document = as_document(source, documents)
+        return Request(self.grammar, messages, source, images, options, document=document)
 
 
-def _with_texts(prompt: Any, documents: list[Document]) -> Any:
-    """A prompt, or a message in it, with each document moved to the list and its text in its place."""
-    match prompt:
-        case Document():
-            documents.append(prompt)
-            return prompt.text
-        case {"content": Document() as document}:
-            return {**prompt, "content": _with_texts(document, documents)}
-        case list() | tuple():
-            return [_with_texts(each, documents) if isinstance(each, Mapping) else each for each in prompt]
-    return prompt
+@dataclass(frozen=True, slots=True)
+class _Keyed:
+    """The arguments of `compile`, which need not be hashable, under a key that is."""
 
-
-def _placed(source: str, documents: list[Document]) -> Document | None:
-    """The source as a document, with the places of those that it holds."""
-    parts, rest = [], source
-    for document in documents:
-        if document.text and document.text in rest:
-            before, _, rest = rest.partition(document.text)
-            parts += [Document(before), document]
-    return joined("", [*parts, Document(rest)]) if parts else None
-
-
-_grammars: OrderedDict[Hashable, Grammar] = OrderedDict()
-_lock = threading.Lock()
+    key: Hashable
+    target: Any = field(compare=False)
+    layout: dict[str, Any] = field(compare=False)
 
 
 def _grammar(target: Any, layout: Mapping[str, Any]) -> Grammar:
@@ -162,17 +136,15 @@ def _grammar(target: Any, layout: Mapping[str, Any]) -> Grammar:
             if getattr(target, name, None) != value:
                 raise OptionError(f"a grammar has its {name} already; pass {name}= to compile instead")
         return target
-    layout = {**_LAYOUT, **layout}
-    key = _identity(target), repr(layout)
-    with _lock:
-        grammar = _grammars.pop(key, None)
-    grammar = grammar or compile(target, **layout)
-    if key[0] is not None:
-        with _lock:
-            _grammars[key] = grammar
-            if len(_grammars) > _KEPT_GRAMMARS:
-                _grammars.popitem(last=False)
-    return grammar
+    layout, identity = {**_LAYOUT, **layout}, _identity(target)
+    if identity is None:
+        return compile(target, **layout)
+    return _compiled(_Keyed((identity, repr(layout)), target, layout))
+
+
+@lru_cache(maxsize=64)
+def _compiled(given: _Keyed) -> Grammar:
+    return compile(given.target, **given.layout)
 
 
 def _identity(target: Any) -> Hashable | None:

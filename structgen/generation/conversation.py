@@ -134,6 +134,8 @@ class _MessageReader:
         message = Message(role, self._content(role, given), images=len(self.images) - earlier_images)
         if given.get("function_call"):
             raise self._error("has a 'function_call'; give it in 'tool_calls'")
+        if given.get("prefix") or given.get("partial"):
+            raise self._error("is to be continued, which is not supported; start a grammar with its text")
         if given.get("tool_calls"):
             if role != "assistant" or not isinstance(given["tool_calls"], list | tuple):
                 raise self._error("has 'tool_calls', which must be a list in a message of the assistant's")
@@ -150,7 +152,7 @@ class _MessageReader:
                 return text
             case [*parts]:
                 return "\n".join(each for part in parts if (each := self._part(role, part)) is not None)
-            case None if role == "assistant":
+            case None if role in ("assistant", "tool"):
                 return str(given.get("refusal") or "")
         raise self._error(f"must have a text as 'content', but has {given.get('content')!r:.80}")
 
@@ -178,7 +180,8 @@ class _MessageReader:
             opened = PIL.Image.open(io.BytesIO(base64.b64decode(data)), formats=_IMAGE_FORMATS)
         except (OSError, ValueError, PIL.Image.DecompressionBombError):
             raise self._error(f"has an image that cannot be read; use {', '.join(_IMAGE_FORMATS)}") from None
-        if sum(each.width * each.height for each in (*self.images, opened)) > _MOST_PIXELS:
+        earlier = sum(each.width * each.height for each in self.images)
+        if earlier + opened.width * opened.height > _MOST_PIXELS:
             raise self._error(f"takes the images over {_MOST_PIXELS:,} pixels; scale them down")
         return read_image(opened)
 

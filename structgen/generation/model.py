@@ -35,7 +35,7 @@ class Job(ABC):
 
     @property
     def content(self) -> str:
-        """The same for what it writes in place of calls; see `Request.otherwise`."""
+        """The same for what it writes in place of calls; see `Request.content_grammar`."""
         return ""
 
     @property

@@ -64,7 +64,7 @@ class Options:
     text_first: bool = False
     probabilities: bool = False
     logprobs: int | None = None
-    """No keyword: for the server's clients, `Served.tokens` with so many rivals for each."""
+    """No keyword: for the server's clients, `ChatDetails.tokens` with this `top_logprobs`."""
     cross_check: bool = True
     """No keyword: the server turns it off, as a stranger's grammar could stall llama.cpp's engine."""
     defaults: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
@@ -109,7 +109,7 @@ class Request:
     """The source with its places, if it is from `read`."""
     is_private: bool = False
     """Whether it is a client's of our server, so that nothing of it may be kept on disk."""
-    otherwise: Grammar | None = None
+    content_grammar: Grammar | None = None
     """For tools: that of the content, which a model with its own form for calls may write instead."""
     shown_tools: CompiledGrammar | None = None
     """For content: the tools that the model is shown, although it does not call them."""
@@ -117,8 +117,8 @@ class Request:
     def for_content(self) -> Request:
         """Of a request for tools, the one for what is said instead."""
         assert isinstance(self.grammar, CompiledGrammar)
-        options, content = replace(self.options, examples=()), self.otherwise or FREE_TEXT
-        return replace(self, grammar=content, options=options, otherwise=None, shown_tools=self.grammar)
+        options, content = replace(self.options, examples=()), self.content_grammar or FREE_TEXT
+        return replace(self, grammar=content, options=options, content_grammar=None, shown_tools=self.grammar)
 
     @property
     def tools(self) -> ToolsTarget | None:

@@ -75,10 +75,10 @@ class Field:
         """As a server's reply, an output and a recording hold it. Members that say nothing are left out."""
         alternatives = [
             {"value": each.value, "probability": _rounded(each.probability)}
-            | _said(raw_probability=_rounded(each.raw_probability))
+            | _present(raw_probability=_rounded(each.raw_probability))
             for each in self.alternatives
         ]
-        return _said(
+        return _present(
             confidence=_rounded(self.confidence),
             needs_review=self.needs_review or None,
             span=self.span and list(self.span),
@@ -104,7 +104,7 @@ class Field:
         )
 
 
-def _said(**members: Any) -> dict[str, Any]:
+def _present(**members: Any) -> dict[str, Any]:
     return {name: value for name, value in members.items() if value is not None}
 
 
@@ -138,17 +138,17 @@ class Repair(NamedTuple):
 class Token(NamedTuple):
     piece: bytes
     logprob: float
-    rivals: tuple[Token, ...] = ()
-    """The likeliest tokens at its place, which may include itself."""
+    top: tuple[Token, ...] = ()
+    """The likeliest tokens at its place, as OpenAI's `top_logprobs`."""
 
 
-class Served(NamedTuple):
-    """What only the server's requests ask for."""
+class ChatDetails(NamedTuple):
+    """What only a reply of `structgen serve` has use for."""
 
     tokens: tuple[Token, ...] = ()
     """Those of the text, with `logprobs`."""
     no_call: float | None = None
-    """Where the text is that of `Request.otherwise`: how sure the model was to make no call."""
+    """Where the text is that of `Request.content_grammar`: how sure the model was to make no call."""
     preface: str = ""
     """What the model said before its calls."""
 
@@ -169,7 +169,7 @@ class Reply:
     """With `split="passages"`, the spans of the source that the model was shown. None means all of it."""
     warnings: tuple[str, ...] = field(default=(), kw_only=True)
     """What of a document was not read."""
-    served: Served = field(default=Served(), kw_only=True)
+    chat: ChatDetails = field(default=ChatDetails(), kw_only=True)
 
     def within(self, place: str) -> Self:
         """With the pointers that it has as the value at `place` in another."""

@@ -38,7 +38,7 @@ _ONLY_A_DATE = re.compile(r"[^;:!?()|=]*")
 _RANGE = re.compile(r"(?:st|nd|rd|th|\.)?\s?[-~]\s?")
 
 
-class _Run(NamedTuple):
+class _Digits(NamedTuple):
     start: int
     end: int
     digits: str
@@ -70,12 +70,12 @@ def _own_forms(conventions: Conventions) -> set[re.Pattern[str]]:
 class _Dates:
     def __init__(self, text: str, conventions: Conventions) -> None:
         self._text, self._conventions = text, conventions
-        self._runs: list[_Run] = []
+        self._runs: list[_Digits] = []
         last = -_LONGEST_GAP
         for match in re.finditer(r"\d+", text):
             start, end = match.span()
             before = text[max(0, last, start - _LONGEST_GAP) : start]
-            self._runs.append(_Run(start, end, match[0], before, len(before) == start - last))
+            self._runs.append(_Digits(start, end, match[0], before, len(before) == start - last))
             last = end
 
     def spellings(self) -> Iterator[Spelling[date]]:
@@ -106,7 +106,7 @@ class _Dates:
                 taken.update(range(*match.span()))
         return found
 
-    def _following(self, index: int, count: int) -> list[_Run]:
+    def _following(self, index: int, count: int) -> list[_Digits]:
         """So many runs from `index` on, or none if they are far apart."""
         runs = self._runs[index : index + count]
         return runs if len(runs) == count and all(run.is_near for run in runs[1:]) else []
@@ -166,7 +166,7 @@ class _Dates:
         """`March 3rd, 2024`, `Mar-03-24`, `Jun 13 04:10:55 2024`, and both ends of `March 3-5, 2024`."""
         runs = self._following(index, 3)
         if late := _CLOCK_AND_YEAR.match(self._text, self._runs[index].end):
-            runs = [self._runs[index], _Run(*late.span(1), late[1], "", is_near=True)]
+            runs = [self._runs[index], _Digits(*late.span(1), late[1], "", is_near=True)]
         elif not (runs and _RANGE.fullmatch(runs[1].before) and len(runs[2].digits) == 4):
             runs = self._following(index, 2)
         if not runs or not all(day.may_be_day for day in runs[:-1]) or not self._may_be_year(runs[-1]):
@@ -204,7 +204,7 @@ class _Dates:
         ends = [cut for cut in range(len(gap), 0, -1) if gap[cut:] in words]
         return next((months[gap[a:b]] for a in starts for b in ends if gap[a:b] in months), None)
 
-    def _may_be_year(self, run: _Run) -> bool:
+    def _may_be_year(self, run: _Digits) -> bool:
         return len(run.digits) == 4 or (len(run.digits) == 2 and not _GOES_ON.match(self._text, run.end))
 
     def _spelling(self, start: int, end: int, year: str, month: str | int, day: str) -> Spelling[date]:
@@ -223,5 +223,5 @@ class _Dates:
         return None
 
 
-def _is_joined(run: _Run) -> bool:
+def _is_joined(run: _Digits) -> bool:
     return is_letter(run.before[-1:]) or (run.is_near and len(run.before) == 1 and not run.before.isspace())

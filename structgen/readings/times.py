@@ -14,7 +14,7 @@ from structgen.readings.reading import Reading, longest
 from structgen.readings.zones import zones
 
 _LONGEST_PERIOD = 32
-_RANGE = re.compile(r"\s?-\s?|\s(?:to|until|and)\s")
+_RANGE = re.compile(r"\s?-\s?|\s(?:to|until|till|and|bis|und|tot|hasta|ate|fino\salle)\s")
 _IN_DATE = re.compile(r"(?<=\d[-/])")
 _COMPACT = re.compile(r"(?<=\d{8}t)([01]\d|2[0-3])([0-5]\d)([0-5]\d)?(?!\d)")
 _WHICH_DAY = (

@@ -1,5 +1,6 @@
 """The routes."""
 
+import re
 import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -26,6 +27,7 @@ from structgen.serve.protocol.response_events import ResponseEvents
 from structgen.serve.protocol.responses import NO_STATE, ResponsesRequest
 from structgen.serve.protocol.systemone import Decisions, SystemOneRequest
 
+_TYPE_NAME = re.compile(r"\[|^(?:Tool|FunctionTool|AllowedTools|AllowedFunctions|str)$")
 _ERRORS: dict[int | str, dict[str, Any]] = {
     "4XX": {"description": '`{"error": {"message", "type", "param", "code"}}`, as OpenAI has it.'}
 }
@@ -64,17 +66,17 @@ def create_app(
     @app.post("/v1/chat/completions", dependencies=keyed, responses=_ERRORS)
     async def chat_completions(body: ChatRequest) -> Response:
         """OpenAI's chat completion. The reply's `structgen.fields` has each leaf's confidence and span."""
-        return Exchange([body.inquiry()], ChatReplies(body, service.name), service)
+        return Exchange([body.parse()], ChatReplies(body, service.name), service)
 
     @app.post("/v1/responses", dependencies=keyed, responses=_ERRORS)
     async def responses(body: ResponsesRequest) -> Response:
         """OpenAI's response, with no state: each request holds the whole conversation."""
-        return Exchange([body.inquiry()], ResponseEvents(body, service.name), service)
+        return Exchange([body.parse()], ResponseEvents(body, service.name), service)
 
     @app.post("/v1/systemone", dependencies=keyed, responses=_ERRORS)
     async def systemone(body: SystemOneRequest) -> Response:
         """Typed questions about a state, answered with the probability of every option."""
-        return Exchange(body.inquiries(), Decisions(body, service.name), service)
+        return Exchange(body.parse(), Decisions(body, service.name), service)
 
     @app.api_route("/v1/responses/{_:path}", methods=["GET", "POST", "DELETE"], include_in_schema=False)
     @app.api_route("/v1/conversations{_:path}", methods=["GET", "POST", "DELETE"], include_in_schema=False)
@@ -102,8 +104,11 @@ def create_app(
 
 
 async def _malformed(request: Request, error: RequestValidationError) -> Response:
-    first = error.errors()[0]
-    param = ".".join(map(str, first["loc"][1:])) or None
+    # Of a union's branches, the one that was followed furthest says most. Pydantic puts their types in `loc`.
+    errors = error.errors()
+    of_member = (each for each in errors if each["loc"][:2] == errors[0]["loc"][:2])
+    first = max(of_member, key=lambda each: len(each["loc"]))
+    param = ".".join(str(step) for step in first["loc"][1:] if not _TYPE_NAME.search(str(step))) or None
     message = first["msg"].removeprefix("Value error, ")
     if first["type"] == "json_invalid":
         message, param = f"the body is not JSON at character {param} ({first['ctx']['error']})", None

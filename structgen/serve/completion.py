@@ -5,15 +5,13 @@ from __future__ import annotations
 import json
 import threading
 from collections.abc import Callable, Generator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from structgen.errors import BudgetError, ModelError, OptionError, TruncationError
 from structgen.generation.arguments import Call
-from structgen.generation.decode.lengths import near_their_limit
-from structgen.generation.grounding.mentions import leaves
 from structgen.generation.model import Job, LanguageModel
 from structgen.generation.request import FREE_TEXT, Request
 from structgen.generation.result import Reply, Result
@@ -21,7 +19,7 @@ from structgen.grammar import Grammar
 from structgen.serve.failures import HUNG_UP, RequestError
 from structgen.serve.grammars import Grammars
 from structgen.serve.protocol.answers import Answer, Piece
-from structgen.serve.protocol.members import Inquiry, unsupported
+from structgen.serve.protocol.members import ParsedRequest, unsupported
 
 Work: TypeAlias = Generator[Job, None, Answer]
 """It yields the job that it waits for, and is resumed whenever that may have got further."""
@@ -37,19 +35,19 @@ class Targets(NamedTuple):
     """Where the request leaves the model only the arguments of one call. `calls` is then their grammar."""
 
 
-async def find_targets(inquiry: Inquiry, grammars: Grammars) -> Targets:
-    content = FREE_TEXT if inquiry.constraint is None else await grammars.get(*inquiry.constraint)
-    if not (tools := inquiry.tools):
+async def find_targets(parsed: ParsedRequest, grammars: Grammars) -> Targets:
+    content = FREE_TEXT if parsed.constraint is None else await grammars.get(*parsed.constraint)
+    if not (tools := parsed.tools):
         return Targets(content)
-    needs_call = inquiry.choice == "required"
-    if needs_call and len(tools) == 1 and not inquiry.parallel:
+    needs_call = parsed.choice == "required"
+    if needs_call and len(tools) == 1 and not parsed.parallel:
         # This is how Instructor and LangChain ask for a record, so it gets a record's prompt.
         [function] = tools
         schema = {"type": "object", "properties": {}} if function.parameters is None else function.parameters
         described = {"type": "object", "description": function.description or "", **schema}
         return Targets(content, await grammars.get("schema", described, "tools"), function.name)
     definitions = [{"type": "function", "function": tool.definition()} for tool in tools]
-    given = {"tools": definitions, "required": needs_call, "parallel": inquiry.parallel}
+    given = {"tools": definitions, "required": needs_call, "parallel": parsed.parallel}
     return Targets(content, await grammars.get("tools", given, "tools"))
 
 
@@ -80,21 +78,21 @@ class Completion:
 
     def __init__(
         self,
-        inquiry: Inquiry,
+        parsed: ParsedRequest,
         targets: Targets,
         choice: int,
         model: LanguageModel,
         send: Callable[[Piece], None],
     ) -> None:
-        self._inquiry, self._targets, self._choice = inquiry, targets, choice
+        self._parsed, self._targets, self._choice = parsed, targets, choice
         self._model, self._send = model, send
         self._sent = {"reasoning": "", "text": "", "arguments": ""}
 
     def work(self) -> Work:
         answer = yield from self._answer()
-        if self._inquiry.logprobs is not None and answer.content and not answer.reply.served.tokens:
+        if self._parsed.logprobs is not None and answer.content and not answer.reply.chat.tokens:
             raise unsupported("logprobs", "this model gives none, so leave it out")
-        if self._inquiry.stream:
+        if self._parsed.stream:
             for piece in answer.pieces(self._choice):
                 if piece.kind in ("reasoning", "text") or self._targets.only_tool:
                     self._extend(piece)
@@ -104,51 +102,52 @@ class Completion:
 
     def _answer(self) -> Work:
         content, calls, only_tool = self._targets
-        _check_size(self._inquiry, self._model)
+        _check_size(self._parsed, self._model)
         if calls is None:
             return (yield from self._generate(self._request(content)))
         if only_tool is not None:
-            given = self._inquiry.options["examples"] or ()
+            given = self._parsed.options["examples"] or ()
             request = self._request(calls, examples=[(text, _only_arguments(each)) for text, each in given])
-            said = yield from self._generate(request, "arguments")
+            spoken = yield from self._generate(request, "arguments")
             return replace(
-                said, reply=said.reply.within("/0/arguments"), calls=((only_tool, said.reply.text),)
+                spoken, reply=spoken.reply.within("/0/arguments"), calls=((only_tool, spoken.reply.text),)
             )
-        request = replace(self._request(calls), otherwise=content)
-        if self._inquiry.choice == "none":
+        request = replace(self._request(calls), content_grammar=content)
+        if self._parsed.choice == "none":
             return (yield from self._generate(request.for_content()))
         answer = yield from self._generate(request)
         if answer.calls != () or answer.is_unfinished:
             return answer
         # A model with no form of its own for calls has answered with an empty list.
-        empty, said = answer.reply, (yield from self._generate(request.for_content()))
-        served = said.reply.served._replace(no_call=empty.fields[""].confidence)
-        return replace(said, reply=replace(said.reply, usage=empty.usage + said.reply.usage, served=served))
+        empty, spoken = answer.reply, (yield from self._generate(request.for_content()))
+        chat = spoken.reply.chat._replace(no_call=empty.fields[""].confidence)
+        return replace(spoken, reply=replace(spoken.reply, usage=empty.usage + spoken.reply.usage, chat=chat))
 
     def _request(self, grammar: Grammar, **changes: Any) -> Request:
-        options = self._inquiry.options | changes
+        options = self._parsed.options | changes
         if options.get("seed") is not None and self._choice:
             options["seed"] = (options["seed"] + self._choice) % 2**64
-        request = Call(grammar, options).request(self._inquiry.messages)
-        own = replace(request.options, cross_check=False, logprobs=self._inquiry.logprobs)
+        request = Call(grammar, options).request(self._parsed.messages)
+        own = replace(request.options, cross_check=False, logprobs=self._parsed.logprobs)
         return replace(request, is_private=True, options=own)
 
     def _generate(self, request: Request, kind: Literal["text", "arguments"] = "text") -> Work:
         # What was sent cannot be taken back, so an answer that may need a repair is held until it is valid.
         # Log-probabilities are known only at the end, and go with their text.
-        is_scored, shown = request.options.logprobs is not None, request.otherwise or request.grammar
-        is_live = self._inquiry.stream and not (shown.unenforced or is_scored)
+        is_scored, shown = request.options.logprobs is not None, request.content_grammar or request.grammar
+        is_live = self._parsed.stream and not (shown.unenforced or is_scored)
         if is_live and shown is not FREE_TEXT:
-            retries = request.options.max_retries if request.otherwise else 0  # Calls are not sent early.
+            # Calls are not sent early, so they may still be asked for again.
+            retries = request.options.max_retries if request.content_grammar else 0
             request = replace(request, options=replace(request.options, max_retries=retries, end_loops=False))
-        stops = self._inquiry.stops if kind == "text" else ()
+        stops = self._parsed.stops if kind == "text" else ()
         job = self._model.start(request)
         try:
             while job.result is None:
-                text, reasoning = job.content if request.otherwise else job.text, job.reasoning
+                text, reasoning = job.content if request.content_grammar else job.text, job.reasoning
                 if not is_scored and any(stop in text for stop in stops):
                     return Answer(self._stopped(Reply(text, job.usage, reasoning=reasoning or None)))
-                if self._inquiry.stream and reasoning:
+                if self._parsed.stream and reasoning:
                     self._extend(Piece(self._choice, "reasoning", reasoning))
                 is_next = is_live and (reasoning or not request.options.think)  # Reasoning comes first.
                 if is_next and len(safe := text[: _possible_stop(text, stops)]) > len(self._sent[kind]):
@@ -157,25 +156,21 @@ class Completion:
         finally:
             job.cancel()
         reply = _delivered(job.result, request)
-        if request.otherwise is not None and reply.served.no_call is None:
+        if request.content_grammar is not None and reply.chat.no_call is None:
             made = json.loads(reply.text)
             calls = tuple((each["name"], json.dumps(each["arguments"], ensure_ascii=False)) for each in made)
-            return Answer(reply, calls, _is_unfinished(reply, request))
-        if any(stop in reply.text for stop in stops):
-            return Answer(self._stopped(reply))
-        return Answer(
-            reply, None, _is_unfinished(reply, request.for_content() if request.otherwise else request)
-        )
+            return Answer(reply, calls)
+        return Answer(self._stopped(reply) if any(stop in reply.text for stop in stops) else reply)
 
     def _stopped(self, reply: Reply) -> Reply:
         """The reply up to its first stop sequence."""
-        text, usage, tokens = reply.text, reply.usage, reply.served.tokens
-        text = text[: min(text.index(stop) for stop in self._inquiry.stops if stop in text)]
+        text, usage, tokens = reply.text, reply.usage, reply.chat.tokens
+        text = text[: min(text.index(stop) for stop in self._parsed.stops if stop in text)]
         if not usage.completion_tokens and self._model.path is not None:  # An attempt counts them at its end.
             usage = replace(usage, completion_tokens=len(self._model.llama.spell(text, errors="replace")))
         starts, size = accumulate((len(each.piece) for each in tokens), initial=0), len(text.encode())
         tokens = tuple(token for token, start in zip(tokens, starts, strict=False) if start < size)
-        return Reply(text, usage, reasoning=reply.reasoning, served=reply.served._replace(tokens=tokens))
+        return Reply(text, usage, reasoning=reply.reasoning, chat=reply.chat._replace(tokens=tokens))
 
     def _extend(self, whole: Piece) -> None:
         """Send what is new in a text that grows."""
@@ -193,14 +188,6 @@ class Completion:
             self._send(whole._replace(text=whole.text[len(sent) :]))
 
 
-def _is_unfinished(reply: Reply, request: Request) -> bool:
-    bounded = set()
-    with suppress(ValueError):
-        values = leaves(json.loads(reply.text)) if reply.truncated else ()
-        bounded = {each.pointer for each in near_their_limit(request, values)}
-    return not bounded.issuperset(reply.truncated)
-
-
 def _delivered(result: Result[Any], request: Request) -> Reply:
     """Another server reports a text that reached `max_tokens` as a failure, and here it is an answer."""
     if isinstance(result.error, TruncationError) and request.grammar is FREE_TEXT:
@@ -210,9 +197,9 @@ def _delivered(result: Result[Any], request: Request) -> Reply:
     return result
 
 
-def _check_size(inquiry: Inquiry, model: LanguageModel) -> None:
-    n_ctx, options = getattr(model, "n_ctx", None), inquiry.options
-    size = max(_characters([inquiry.messages, options.get("examples")]), len(options.get("source") or ""))
+def _check_size(parsed: ParsedRequest, model: LanguageModel) -> None:
+    n_ctx, options = getattr(model, "n_ctx", None), parsed.options
+    size = max(_characters([parsed.messages, options.get("examples")]), len(options.get("source") or ""))
     if n_ctx is not None and size > n_ctx * _LONGEST_TOKEN:
         raise BudgetError(
             f"the request has {size:,} characters of text, too many for {n_ctx:,} tokens; shorten it",

@@ -19,7 +19,7 @@ from structgen.serve.grammars import Grammars
 from structgen.serve.limits import ServerLimits
 from structgen.serve.metrics import Metrics
 from structgen.serve.protocol.answers import Answer, Events, Piece, Replies
-from structgen.serve.protocol.members import Data, Inquiry
+from structgen.serve.protocol.members import Data, ParsedRequest
 
 _Event: TypeAlias = Piece | list[Answer] | RequestError
 
@@ -56,9 +56,9 @@ class Service:
 class Exchange(Response):
     """The status is sent with the first text, so that a stream that cannot begin gets a plain error."""
 
-    def __init__(self, inquiries: Sequence[Inquiry], replies: Replies, service: Service) -> None:
+    def __init__(self, requests: Sequence[ParsedRequest], replies: Replies, service: Service) -> None:
         super().__init__()
-        self._inquiries, self._replies, self._service = inquiries, replies, service
+        self._requests, self._replies, self._service = requests, replies, service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answering = asyncio.create_task(self._answer(scope, receive, send))
@@ -80,10 +80,10 @@ class Exchange(Response):
 
         works: list[Work] = []
         try:
-            for inquiry in self._inquiries:
-                targets = await find_targets(inquiry, service.grammars)
-                for choice in range(inquiry.count):
-                    works.append(Completion(inquiry, targets, choice, service.model, post).work())
+            for parsed in self._requests:
+                targets = await find_targets(parsed, service.grammars)
+                for choice in range(parsed.count):
+                    works.append(Completion(parsed, targets, choice, service.model, post).work())
         except Exception as error:
             return await as_request_error(error).response()(scope, receive, send)
         running = service.threads.submit(lambda: post(service.run(works, abandoned)))
@@ -91,7 +91,7 @@ class Exchange(Response):
             match await events.get():
                 case RequestError() as failure:
                     await failure.response()(scope, receive, send)
-                case list() as answers if not self._inquiries[0].stream:
+                case list() as answers if not self._requests[0].stream:
                     await json_response(self._replies.whole(answers))(scope, receive, send)
                 case first:
                     assert isinstance(self._replies, Events)

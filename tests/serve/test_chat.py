@@ -37,6 +37,28 @@ def test_members_at_values_that_change_nothing_are_passed_over(client):
     assert post(client, chat(**members)).status_code == 200
 
 
+@pytest.mark.parametrize(
+    ("path", "members", "param"),
+    [
+        ("chat/completions", {"response_schema": {"type": "boolean"}}, "response_schema"),
+        ("chat/completions", {"lark_grammar": 'start: "a"'}, "lark_grammar"),
+        ("chat/completions", {"text": {"format": {"type": "json_object"}}}, "text"),
+        ("chat/completions", {"think": True}, "think"),
+        ("chat/completions", {"tools": [TOOL], "tool_choice": "any"}, "tool_choice"),
+        ("chat/completions", {"tools": [TOOL], "tool_choice": {"type": "function"}}, "tool_choice.function"),
+        ("responses", {"text": {"format": {"type": "json_schema", "json_schema": {}}}}, "text.format"),
+        (
+            "responses",
+            {"tools": [{"type": "function", "name": "f", "parameters": {"type": "null"}}]},
+            "tools",
+        ),
+    ],
+)
+def test_a_member_that_would_change_the_answer_is_refused_by_name(client, path, members, param):
+    reply = client.post(f"/v1/{path}", json=({"input": "Hi"} if path == "responses" else chat()) | members)
+    assert (reply.status_code, reply.json()["error"]["param"]) == (400, param)
+
+
 def test_allowed_tools_narrow_the_choice(client):
     other = {"type": "function", "function": {"name": "other"}}
     choice = {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [other]}}
@@ -54,6 +76,14 @@ def test_several_answers_differ_and_repeat_with_their_seed(client):
         streamed[choice.index] += choice.delta.content or ""
     assert [choice.message.content for choice in whole.choices] == streamed
     assert len(set(streamed)) == 3
+
+
+def test_a_text_that_its_max_length_has_cut_is_not_called_finished():
+    schema = {"type": "string", "maxLength": 9}
+    with faked([Answer("Once upon", truncated=[""])] * 2) as client:
+        reply = post(client, chat(json_schema=schema)).json()
+        response = client.post("/v1/responses", json={"input": "A tale?", "json_schema": schema}).json()
+    assert (reply["choices"][0]["finish_reason"], response["status"]) == ("length", "incomplete")
 
 
 def test_reasoning_comes_before_the_answer():

@@ -40,7 +40,7 @@ class Attempt(ABC):
     reasoning = ""
     """What the model has written before the answer so far."""
     content = ""
-    """What it has written of `Request.otherwise` so far."""
+    """What it has written of `Request.content_grammar` so far."""
 
     @property
     def text(self) -> str:

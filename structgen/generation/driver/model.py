@@ -131,7 +131,7 @@ class DrivenModel(LanguageModel):
 
 def _judge(request: Request, outcome: object, rejections: Rejections) -> Result[Any]:
     if isinstance(outcome, Reply):
-        request = request if outcome.served.no_call is None else request.for_content()
+        request = request if outcome.chat.no_call is None else request.for_content()
         if rejections.forbids(outcome):
             return rejections.failure()
         return rejections.repaired(check_reply(request, outcome))

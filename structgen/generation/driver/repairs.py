@@ -17,19 +17,14 @@ from structgen.errors import Attempt, Problem, ValidationError
 from structgen.generation.driver.validation import with_fields
 from structgen.generation.grounding.mentions import leaves
 from structgen.generation.grounding.spans import spans_of
-from structgen.generation.grounding.values import identity
+from structgen.generation.grounding.values import READ_AS, identity
 from structgen.generation.request import Request
 from structgen.generation.result import Repair, Reply, Result
-from structgen.readings import Kind, readings
+from structgen.readings import readings
 from structgen.schema.grounded import GroundedKind
 from structgen.schema.target import parse_json
 
-_KINDS: dict[GroundedKind, Kind] = {
-    "number": "number",
-    "date": "date",
-    "time": "time",
-    "date-time": "datetime",
-}
+_KINDS: tuple[GroundedKind, ...] = ("number", "date", "time", "date-time")
 
 
 class Rejections:
@@ -95,12 +90,8 @@ class Rejections:
     @cached_property
     def _spelled(self) -> set[Hashable]:
         source, locale = self._request.source, self._request.options.locale
-        return {
-            value
-            for kind in _KINDS.values()
-            for each in readings(source, kind, locale)
-            for value in each.values
-        }
+        found = (each for kind in _KINDS for each in readings(source, READ_AS[kind], locale))
+        return {value for each in found for value in each.values}
 
 
 def rejection(request: Request, error: ValidationError, replies: Sequence[Reply] = ()) -> Result[Any]:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, time
-from typing import Any
+from typing import Any, TypeAlias
 
 from structgen.compiler import CompiledGrammar
 from structgen.compiler.field_table import Variant
@@ -20,6 +20,9 @@ from structgen.generation.result import Alternative, Field, Repair, Reply, Resul
 from structgen.readings import readings
 from structgen.schema.grounded import GroundedKind
 from structgen.schema.target import invalid
+
+_Kinds: TypeAlias = Mapping[str, GroundedKind]
+"""Of the grounded values, by pointer."""
 
 
 def check_reply(request: Request, reply: Reply) -> Result[Any]:
@@ -37,15 +40,15 @@ def check_reply(request: Request, reply: Reply) -> Result[Any]:
 
 def with_fields(request: Request, reply: Reply) -> Reply:
     """With a `Field` for every leaf. A value that the source must have, and lacks, is a `ValidationError`."""
-    grammar, text = request.grammar, reply.text
+    grammar, data = request.grammar, json.loads(reply.text)
     assert isinstance(grammar, CompiledGrammar)
-    fields = {pointer: reply.fields.get(pointer, Field()) for pointer, _ in leaves(json.loads(text))}
-    located = _located(grammar, request, text, fields)
+    fields = {pointer: reply.fields.get(pointer, Field()) for pointer, _ in leaves(data)}
+    kinds = _grounded_kinds(grammar, data) if grammar.grounded else {}
+    located = _located(grammar, request, reply.text, fields, kinds)
     fields = {pointer: located.get(pointer) or replace(field, span=None) for pointer, field in fields.items()}
     if request.options.probabilities:
         fields = {pointer: _with_probabilities(grammar, pointer, field) for pointer, field in fields.items()}
-    assumed = _assumed_offsets(grammar, request, text, located) if grammar.grounded else ()
-    new = (repair for repair in assumed if repair not in reply.repairs)
+    new = (each for each in _assumed_offsets(request, data, located, kinds) if each not in reply.repairs)
     return replace(reply, fields=fields, repairs=(*reply.repairs, *new))
 
 
@@ -63,7 +66,7 @@ def _with_probabilities(grammar: CompiledGrammar, pointer: str, field: Field) ->
 
 
 def _located(
-    grammar: CompiledGrammar, request: Request, text: str, fields: Mapping[str, Field]
+    grammar: CompiledGrammar, request: Request, text: str, fields: Mapping[str, Field], kinds: _Kinds
 ) -> dict[str, Field]:
     """The fields whose values the source has, each with its span.
 
@@ -71,7 +74,6 @@ def _located(
     """
     source, data, locale = request.source, json.loads(text), request.options.locale
     verbatim = grammar.target.verbatim_pointers(data) if grammar.verbatim else set()
-    kinds = _grounded_kinds(grammar, data) if grammar.grounded else {}
     spelled = spelled_values(grammar, source, locale)
     # Numbers stay texts, as a float may not hold all of their digits.
     texts = {at: str(leaf) for at, leaf in leaves(json.loads(text, parse_int=str, parse_float=str))}
@@ -102,30 +104,27 @@ def _located(
     for pointer, span in place(source, mentions, set(item_pointers(data))).items():
         located[pointer] = replace(fields[pointer], span=span)
         if kind := kinds.get(pointer):
-            rivals = dict(spelled.mentions(kind, texts[pointer]))[span]
-            located[pointer] = _with_readings(located[pointer], kind, texts[pointer], rivals)
+            others = dict(spelled.mentions(kind, texts[pointer]))[span]
+            located[pointer] = _with_readings(located[pointer], kind, texts[pointer], others)
     return located
 
 
 def _assumed_offsets(
-    grammar: CompiledGrammar, request: Request, text: str, located: Mapping[str, Field]
+    request: Request, data: Any, located: Mapping[str, Field], kinds: _Kinds
 ) -> Iterator[Repair]:
     """A type that demands an offset gets that of UTC where the source names no zone."""
-    data = json.loads(text)
     values = dict(leaves(data))
-    timed = {at: kind for at, kind in _grounded_kinds(grammar, data).items() if kind in ("time", "date-time")}
+    timed = {pointer: kind for pointer, kind in kinds.items() if kind in ("time", "date-time")}
     clocks = readings(request.source, "time", request.options.locale) if timed else []
     zoned = {at for clock in clocks if clock.values[0].tzinfo for at in range(clock.start, clock.end)}
     for pointer, kind in timed.items():
         value, span = identity(kind, values[pointer]), located[pointer].span
         if isinstance(value, time | datetime) and value.tzinfo and span and zoned.isdisjoint(range(*span)):
-            before = value.replace(tzinfo=None).isoformat()
-            yield Repair(
-                pointer, before, values[pointer], "the source names no time zone, so UTC was assumed"
-            )
+            problem = "the source names no time zone, so UTC was assumed"
+            yield Repair(pointer, value.replace(tzinfo=None).isoformat(), values[pointer], problem)
 
 
-def _grounded_kinds(grammar: CompiledGrammar, data: Any) -> dict[str, GroundedKind]:
+def _grounded_kinds(grammar: CompiledGrammar, data: Any) -> _Kinds:
     """With the values that fit no shape and that Pydantic takes even so, such as "7" for an integer."""
     kinds = grammar.target.grounded_pointers(data)
     for pointer, leaf in leaves(data):
@@ -147,10 +146,10 @@ def _with_readings(field: Field, kind: GroundedKind, own: str, readings: Sequenc
     """Readings that the model has not weighed share the value's probability: the source fits each alike."""
     weighed = {identity(kind, str(each.value)): each for each in field.alternatives}
     key = identity(kind, own)
-    rivals = [text for text in readings if identity(kind, text) not in (key, *weighed)]
-    if not rivals:
+    others = [text for text in readings if identity(kind, text) not in (key, *weighed)]
+    if not others:
         return field
-    values = [json.loads(text) if kind in ("integer", "number") else text for text in (own, *rivals)]
+    values = [json.loads(text) if kind in ("integer", "number") else text for text in (own, *others)]
     chosen = weighed.get(key, Alternative(values[0], 1.0))
     share = chosen.probability / len(values)
     alternatives = [

@@ -21,7 +21,7 @@ from structgen.generation.decode.needs import Item, Steps, cell_count
 from structgen.generation.decode.policy import TokenPolicy
 from structgen.generation.outputs.plan import Plan
 from structgen.generation.outputs.writer import Runtime, Writer
-from structgen.generation.result import Reply, Served, Usage
+from structgen.generation.result import ChatDetails, Reply, Usage
 from structgen.grammar.leading_space import allowing_space, embedded
 from structgen.sampling import GrammarStage
 
@@ -87,7 +87,7 @@ class ValueWriter(Writer):
 
     def _run(self, decoder: Decoder) -> Steps[Reply]:
         yield from decoder.run()
-        answer, rivals = decoder.answer, self._options.logprobs
+        answer, top_count = decoder.answer, self._options.logprobs
         truncated = truncated_values(answer) or [""] * decoder.was_stopped
         truncated += [each for each in (yield from cut_texts(self._request, answer)) if each not in truncated]
         forced = sum(step.origin is Origin.FORCED for step in answer.steps)
@@ -97,7 +97,7 @@ class ValueWriter(Writer):
             text = answer.text[value.start : value.end].decode()
         else:
             text = self._without_space(answer.text.decode())
-        tokens = [] if rivals is None else (yield from scored_tokens(answer, rivals))
+        tokens = [] if top_count is None else (yield from scored_tokens(answer, top_count))
         if tokens and len(text.encode()) < len(answer.text):
             tokens[0] = tokens[0]._replace(piece=tokens[0].piece.removeprefix(b" "))
         return Reply(
@@ -105,7 +105,7 @@ class ValueWriter(Writer):
             truncated=tuple(truncated),
             fields=fields(answer, truncated, is_exhaustive=self._options.probabilities),
             repairs=roundings(answer),
-            served=Served(tuple(tokens)),
+            chat=ChatDetails(tuple(tokens)),
         )
 
     def _without_space(self, text: str) -> str:

@@ -25,7 +25,7 @@ _NAMED_IN_WARNING = 3
 
 
 @dataclass(slots=True)
-class _Entry:
+class _FieldLines:
     """The lines of one field, which grow as the budget allows."""
 
     field: Field
@@ -35,7 +35,7 @@ class _Entry:
     kind: str = ""
     like: str = ""
     texts: list[str] = member(default_factory=list)
-    below: list[str | _Entry] = member(default_factory=list)
+    below: list[str | _FieldLines] = member(default_factory=list)
 
     def lines(self) -> Iterator[str]:
         kind = ", like ".join(filter(None, [self.kind, self.like]))
@@ -60,12 +60,12 @@ def describe_members(field: Field) -> list[str]:
     return list(_written(field).lines_below())
 
 
-def _written(field: Field) -> _Entry:
+def _written(field: Field) -> _FieldLines:
     budget = field.table.limits.description_characters
-    writer = _Writer(budget)
-    root = writer.write(field)
-    if writer.left_out:
-        places = [pointer or "the root" for pointer in writer.left_out]
+    describer = _Describer(budget)
+    root = describer.write(field)
+    if describer.left_out:
+        places = [pointer or "the root" for pointer in describer.left_out]
         more = f" and {len(places) - _NAMED_IN_WARNING:,} more" * (len(places) > _NAMED_IN_WARNING)
         warnings.warn(
             f"describing the schema takes over {budget:,} characters, so the "
@@ -77,8 +77,8 @@ def _written(field: Field) -> _Entry:
     return root
 
 
-def _request(root: _Entry) -> str:
-    if any(isinstance(each, _Entry) for each in root.below):
+def _request(root: _FieldLines) -> str:
+    if any(isinstance(each, _FieldLines) for each in root.below):
         if all(variant.properties for variant in root.field.variants):
             return "Answer with a JSON object with these keys:"
         return f"Answer with JSON ({root.kind}), where an object has these keys:"
@@ -92,16 +92,16 @@ def _definitions(field: Field) -> set[Hashable]:
     return {variant.definition for variant in wording.objects_in(field)}
 
 
-class _Writer:
+class _Describer:
     def __init__(self, budget: int) -> None:
         self.left_out: dict[str, None] = {}
         """The pointers of the fields of which something was left out, the outermost first."""
         self._budget = budget
-        self._first_uses: dict[Hashable, _Entry] = {}
+        self._first_uses: dict[Hashable, _FieldLines] = {}
 
-    def write(self, field: Field) -> _Entry:
+    def write(self, field: Field) -> _FieldLines:
         """The root's description is the user's instruction, which is never cut and so is not counted."""
-        root = _Entry(field, "", "", wording.kind(field, _FEW_LABELS))
+        root = _FieldLines(field, "", "", wording.kind(field, _FEW_LABELS))
         self._budget -= len(root.kind)
         level = [root]
         while level:
@@ -118,19 +118,19 @@ class _Writer:
         self._budget -= length
         return True
 
-    def _add_description(self, entry: _Entry) -> None:
+    def _add_description(self, entry: _FieldLines) -> None:
         text = wording.description(entry.field) if entry.indent else ""
         if text and self._afford(len(text) + 2, entry.field):
             entry.texts.append(text)
 
-    def _add_labels(self, entry: _Entry) -> None:
+    def _add_labels(self, entry: _FieldLines) -> None:
         if "…" not in entry.kind:
             return
         kind = wording.kind(entry.field, None)
         if self._afford(len(kind) - len(entry.kind), entry.field):
             entry.kind = kind
 
-    def _add_details(self, entry: _Entry) -> None:
+    def _add_details(self, entry: _FieldLines) -> None:
         for text in wording.examples(entry.field):
             if self._afford(len(text) + 2, entry.field):
                 entry.texts.append(text)
@@ -138,7 +138,7 @@ class _Writer:
             if self._afford(len(entry.indent + note) + 1, entry.field):
                 entry.below.append(note)
 
-    def _add_keys(self, entry: _Entry) -> Iterator[_Entry]:
+    def _add_keys(self, entry: _FieldLines) -> Iterator[_FieldLines]:
         """A definition's keys are listed where it is first used."""
         objects = list(wording.objects_in(entry.field))
         first = self._first_uses.get(objects[0].definition) if objects else None
@@ -159,13 +159,13 @@ class _Writer:
                 self._first_uses[variant.definition] = entry
                 yield from self._add_properties(entry, variant)
 
-    def _add_likeness(self, entry: _Entry, variant: Variant, like: str) -> None:
+    def _add_likeness(self, entry: _FieldLines, variant: Variant, like: str) -> None:
         if like and not variant.repeats and self._afford(len(f", like {like}"), entry.field):
             entry.like = like
 
-    def _add_properties(self, entry: _Entry, variant: Variant) -> Iterator[_Entry]:
+    def _add_properties(self, entry: _FieldLines, variant: Variant) -> Iterator[_FieldLines]:
         for name, field in variant.properties.items():
-            inner = _Entry(field, name, entry.indent + "  ", wording.kind(field, _FEW_LABELS))
+            inner = _FieldLines(field, name, entry.indent + "  ", wording.kind(field, _FEW_LABELS))
             if self._afford(len(next(inner.lines())) + 1, field):
                 entry.below.append(inner)
                 yield inner

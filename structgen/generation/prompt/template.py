@@ -49,7 +49,7 @@ _KNOWN_THINKING = {
 _OPEN_TAG = re.compile(r"<([\w:|]*think[\w:]*)>\s*$")
 
 
-class _Dialect(NamedTuple):
+class _MessageFormat(NamedTuple):
     """How a template wants a message to be given."""
 
     has_parts: bool = False
@@ -158,7 +158,7 @@ class Template:
         return before[len(prompt) :] if found and before.startswith(prompt) else ""
 
     @cached_property
-    def _dialect(self) -> _Dialect:
+    def _format(self) -> _MessageFormat:
         """The first that shows the most of a conversation with a call."""
         question, call = Message("user", "?"), PastCall(1, "", "")
         chats = [
@@ -166,8 +166,8 @@ class Template:
             _marked([question, Message("assistant", "!"), question]),
             _marked([question, Message("assistant", "", (call,)), Message("tool", "!", answers=call)]),
         ]
-        dialects = [_Dialect(*flags) for flags in product((False, True), repeat=3)]
-        return max(dialects, key=lambda each: [self._keeps(chat, dialect=each) for chat in chats])
+        formats = [_MessageFormat(*flags) for flags in product((False, True), repeat=3)]
+        return max(formats, key=lambda each: [self._keeps(chat, given_as=each) for chat in chats])
 
     def _find_rewrites(self, marked: Messages, has_tools: bool) -> tuple[Rewrite, ...]:
         for rewrites, form in simpler_forms(marked):
@@ -197,10 +197,10 @@ class Template:
         tools: Definitions = (),
         reasoning: str = "",
         is_prompt: bool = True,
-        dialect: _Dialect | None = None,
+        given_as: _MessageFormat | None = None,
     ) -> str:
         variables = self.variables(think) | {
-            "messages": list(_given(messages, dialect or self._dialect, reasoning)),
+            "messages": list(_given(messages, given_as or self._format, reasoning)),
             "add_generation_prompt": is_prompt,
             "bos_token": self._bos,
             "eos_token": self._eos,
@@ -236,12 +236,12 @@ def _marked(messages: Sequence[Message]) -> Messages:
     )
 
 
-def _given(messages: Messages, dialect: _Dialect, reasoning: str) -> Iterator[dict[str, Any]]:
+def _given(messages: Messages, given_as: _MessageFormat, reasoning: str) -> Iterator[dict[str, Any]]:
     for message in messages:
-        given = message.to_openai(parses_arguments=not dialect.has_text_arguments)
-        if dialect.has_parts:
+        given = message.to_openai(parses_arguments=not given_as.has_text_arguments)
+        if given_as.has_parts:
             given["content"] = [{"type": "text", "text": message.content}]
-        if message.role == "assistant" and (reasoning or dialect.has_reasoning):
+        if message.role == "assistant" and (reasoning or given_as.has_reasoning):
             given |= dict.fromkeys(_REASONING_KEYS, reasoning)
         yield given
 

@@ -13,14 +13,14 @@ from functools import lru_cache
 from itertools import count
 from typing import Any
 
-from structgen.compiler import CompiledGrammar, compile
+from structgen.compiler import CompiledGrammar
 from structgen.generation.conversation import Message, PastCall
 from structgen.generation.prompt.messages import Examples
 from structgen.generation.prompt.rewrites import Messages
 from structgen.generation.prompt.schema_text import describe_members
 from structgen.generation.request import json_text
 from structgen.schema.annotations import one_line
-from structgen.schema.toolset import Tools, ToolsTarget
+from structgen.schema.toolset import ToolsTarget
 
 FINAL_CALL = Message("user", "Give your final answer as a tool call.")
 
@@ -32,8 +32,8 @@ def made_up_examples(grammar: CompiledGrammar) -> Examples:
     target = grammar.target
     assert isinstance(target, ToolsTarget)
     return tuple(
-        (_offer(_example_grammar(tools), text), json_text(grammar, calls))
-        for tools, text, calls in _EXAMPLES
+        (_offer(listing, text), json_text(grammar, calls))
+        for listing, text, calls in _EXAMPLES
         if target.required <= len(calls) and (target.parallel or len(calls) <= 1)
     )
 
@@ -41,7 +41,7 @@ def made_up_examples(grammar: CompiledGrammar) -> Examples:
 def offered(grammar: CompiledGrammar, turns: Messages) -> Messages:
     """The tools are listed in the user's first message."""
     first, *others = turns if turns and turns[0].role == "user" else (Message("user", ""), *turns)
-    return (replace(first, content=_offer(grammar, first.content)), *others)
+    return (replace(first, content=_offer(_listing(grammar), first.content)), *others)
 
 
 def as_calls(examples: Examples) -> Messages:
@@ -78,8 +78,8 @@ def instructions(grammar: CompiledGrammar) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _offer(grammar: CompiledGrammar, text: str) -> str:
-    return f"Tools:\n{_listing(grammar)}\n\nRequest: {text}"
+def _offer(listing: str, text: str) -> str:
+    return f"Tools:\n{listing}\n\nRequest: {text}"
 
 
 @lru_cache(maxsize=64)
@@ -94,42 +94,29 @@ def _listing(grammar: CompiledGrammar) -> str:
     return "\n".join(lines)
 
 
-def _tool(name: str, description: str, **parameters: tuple[str, str]) -> str:
-    properties = {key: {"type": kind, "description": text} for key, (kind, text) in parameters.items()}
-    schema = {"type": "object", "properties": properties, "required": list(properties)}
-    return json.dumps({"name": name, "description": description, "parameters": schema})
-
-
 def _call(name: str, **arguments: Any) -> dict[str, Any]:
     return {"name": name, "arguments": arguments}
 
 
-@lru_cache
-def _example_grammar(tools: tuple[str, ...]) -> CompiledGrammar:
-    return compile(Tools(map(json.loads, tools)))
-
-
-_FERRY = _tool(
-    "book_ferry", "Book seats on a ferry.", port=("string", "Where it goes."), seats=("integer", "How many.")
-)
-_PAINT = _tool(
-    "paint_needed",
-    "Calculate the paint for a wall.",
-    area=("number", "In square metres."),
-    coats=("integer", "The number of coats."),
-)
-_BIRD = _tool("bird_diet", "Get what a species of bird eats.", species=("string", "The name of the bird."))
-_EXAMPLES: tuple[tuple[tuple[str, ...], str, list[dict[str, Any]]], ...] = (
+_FERRY = """book_ferry: Book seats on a ferry.
+- port (string): Where it goes.
+- seats (integer): How many."""
+_PAINT = """paint_needed: Calculate the paint for a wall.
+- area (number): In square metres.
+- coats (integer): The number of coats."""
+_BIRD = """bird_diet: Get what a species of bird eats.
+- species (string): The name of the bird."""
+_EXAMPLES: tuple[tuple[str, str, list[dict[str, Any]]], ...] = (
     (
-        (_BIRD, _FERRY),
+        f"{_BIRD}\n{_FERRY}",
         "I need three seats on the boat to Tallinn.",
         [_call("book_ferry", port="Tallinn", seats=3)],
     ),
-    ((_BIRD,), "How fast can a falcon fly?", []),
+    (_BIRD, "How fast can a falcon fly?", []),
     (
-        (_PAINT,),
+        _PAINT,
         "How much paint do I need for walls of 12.5 and 30 square metres, with 2 coats?",
         [_call("paint_needed", area=12.5, coats=2), _call("paint_needed", area=30, coats=2)],
     ),
-    ((_BIRD,), "What do herons eat?", [_call("bird_diet", species="heron")]),
+    (_BIRD, "What do herons eat?", [_call("bird_diet", species="heron")]),
 )

@@ -32,18 +32,21 @@ class Answer:
     """Its pointers lead into the content, or else into the list of calls."""
     calls: tuple[tuple[str, str], ...] | None = None
     """The name and the JSON arguments of each. None where the reply is content."""
-    is_unfinished: bool = False
-    """Whether it was closed by force. A text that only its `maxLength` has cut is as its client wanted it."""
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether a limit has cut it: that of tokens, or a text's `maxLength`."""
+        return bool(self.reply.truncated)
 
     @property
     def content(self) -> str | None:
-        return (self.reply.served.preface or None) if self.calls is not None else self.reply.text
+        return (self.reply.chat.preface or None) if self.calls is not None else self.reply.text
 
     def pieces(self, choice: int) -> Iterator[Piece]:
         if self.reply.reasoning:
             yield Piece(choice, "reasoning", self.reply.reasoning)
         if self.content is not None:
-            yield Piece(choice, "text", self.content, self.reply.served.tokens)
+            yield Piece(choice, "text", self.content, self.reply.chat.tokens)
         for name, arguments in self.calls or ():
             yield from (Piece(choice, "call", name), Piece(choice, "arguments", arguments))
 
@@ -52,7 +55,7 @@ class Answer:
         reply = self.reply
         fields = {pointer: _ALWAYS_THERE | field.to_data() for pointer, field in reply.fields.items()}
         repairs = [repair._asdict() for repair in reply.repairs]
-        declined = {} if reply.served.no_call is None else {"no_call_confidence": reply.served.no_call}
+        declined = {} if reply.chat.no_call is None else {"no_call_confidence": reply.chat.no_call}
         return {"structgen": {"fields": fields, "truncated": reply.truncated, "repairs": repairs, **declined}}
 
 
@@ -102,7 +105,7 @@ def logprobs(tokens: Iterable[Token]) -> list[Data]:
         text = token.piece.decode(errors="replace")
         return {"token": text, "logprob": token.logprob, "bytes": list(token.piece)}
 
-    return [entry(token) | {"top_logprobs": list(map(entry, token.rivals))} for token in tokens]
+    return [entry(token) | {"top_logprobs": list(map(entry, token.top))} for token in tokens]
 
 
 def new_id(prefix: str) -> str:

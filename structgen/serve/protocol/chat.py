@@ -7,7 +7,15 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from structgen.serve.protocol import members
-from structgen.serve.protocol.members import Data, Effort, Function, Inquiry, Members, Unsupported, Verbosity
+from structgen.serve.protocol.members import (
+    Data,
+    Effort,
+    Function,
+    Members,
+    ParsedRequest,
+    Unsupported,
+    Verbosity,
+)
 
 
 class JsonSchema(BaseModel):
@@ -50,6 +58,9 @@ class AllowedTools(BaseModel):
     allowed_tools: Allowed
 
 
+AnyToolChoice = Annotated[members.ToolChoice | Tool | AllowedTools, BeforeValidator(members.no_hosted_choice)]
+
+
 class StreamOptions(BaseModel):
     include_usage: bool | None = None
 
@@ -66,12 +77,13 @@ class ChatRequest(Members):
         "web_search_options": Unsupported("this server fetches nothing", ()),
         "reasoning": Unsupported("use `reasoning_effort`"),
         "max_output_tokens": Unsupported("use `max_completion_tokens`"),
+        **dict.fromkeys(("input", "instructions", "text"), Unsupported("use /v1/responses")),
     }
 
     messages: list[Data] = Field(min_length=1)
     response_format: ResponseFormat | None = None
     tools: Tools | None = None
-    tool_choice: members.ToolChoice | Tool | AllowedTools | None = None
+    tool_choice: AnyToolChoice | None = None
     stream_options: StreamOptions | None = None
     max_completion_tokens: int | None = Field(None, ge=1, description=f"By default {members.MAX_TOKENS}.")
     max_tokens: int | None = Field(None, ge=1)
@@ -81,7 +93,7 @@ class ChatRequest(Members):
     reasoning_effort: Effort | None = None
     verbosity: Verbosity | None = None
 
-    def inquiry(self) -> Inquiry:
+    def parse(self) -> ParsedRequest:
         schema = self.response_format.wanted() if self.response_format else None
         constraint = self._constraint(schema, "response_format")
         stops = tuple(filter(None, [self.stop] if isinstance(self.stop, str) else self.stop or ()))
@@ -93,7 +105,7 @@ class ChatRequest(Members):
         names = None if named is None else [tool.function.name for tool in named]
         limit = self.max_completion_tokens or self.max_tokens
         options = self._options(limit, self.reasoning_effort)
-        return Inquiry(
+        return ParsedRequest(
             messages=self.messages,
             constraint=constraint,
             tools=members.offered([tool.function for tool in self.tools or ()], names, choice),

@@ -34,7 +34,7 @@ class ChatReplies(Events):
             message["tool_calls"] = [_call(*call) for call in answer.calls]
         if answer.reply.reasoning:
             message["reasoning_content"] = answer.reply.reasoning
-        content = None if answer.content is None else logprobs(answer.reply.served.tokens)
+        content = None if answer.content is None else logprobs(answer.reply.chat.tokens)
         return {
             "index": index,
             "message": message,

@@ -5,6 +5,7 @@ A member that would change the answer is honoured or refused. Others, such as `u
 
 from __future__ import annotations
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -42,24 +43,33 @@ class Unsupported(NamedTuple):
 
 
 _LEAVE_OUT = "leave it out"
+_SEND_A_SCHEMA = "send a JSON Schema or a `grammar`"
 UNSUPPORTED = {
     "moderation": Unsupported("this server moderates nothing"),
-    **dict.fromkeys(("format", "structural_tag", "nvext"), Unsupported("send a JSON Schema or a `grammar`")),
+    **dict.fromkeys(("format", "structural_tag", "nvext"), Unsupported(_SEND_A_SCHEMA)),
     **dict.fromkeys(("grammar_lazy", "grammar_triggers"), Unsupported("a grammar holds from the start")),
     **dict.fromkeys(("stop_token_ids", "stop_regex"), Unsupported("use `stop`")),
     **dict.fromkeys(("bad_words", "allowed_token_ids"), Unsupported("use `logit_bias` or a `grammar`")),
-    **dict.fromkeys(("best_of", "typical_p", "length_penalty"), Unsupported(_LEAVE_OUT, (1,))),
-    **dict.fromkeys(("n_predict", "truncate_prompt_tokens"), Unsupported(_LEAVE_OUT, (-1,))),
+    **dict.fromkeys(("n_probs", "prompt_logprobs"), Unsupported("use `top_logprobs`")),
+    **dict.fromkeys(("best_of", "n_cmpl", "typical_p", "length_penalty"), Unsupported(_LEAVE_OUT, (1,))),
+    **dict.fromkeys(("n_predict", "truncate_prompt_tokens", "top_n_sigma"), Unsupported(_LEAVE_OUT, (-1,))),
     **dict.fromkeys(
         (
             *("chat_template", "continue_final_message", "ignore_eos", "min_tokens", "use_beam_search"),
-            *("mirostat", "dry_multiplier", "xtc_probability", "dynatemp_range", "samplers", "lora"),
-            *("include_stop_str_in_output", "guided_whitespace_pattern", "documents", "echo"),
+            *("mirostat", "dry_multiplier", "xtc_probability", "dynatemp_range", "samplers", "lora", "top_a"),
+            *("include_stop_str_in_output", "guided_whitespace_pattern", "documents", "echo", "system"),
+            *("min_new_tokens", "max_new_tokens", "no_stop_trim", "logits_processors"),
         ),
         Unsupported(_LEAVE_OUT),
     ),
-    "chat_template_kwargs": Unsupported("set the effort of reasoning", ({}, {"enable_thinking": False})),
+    "add_generation_prompt": Unsupported(_LEAVE_OUT, (True,)),
+    **dict.fromkeys(
+        ("chat_template_kwargs", "think", "thinking", "enable_thinking", "thinking_budget_tokens"),
+        Unsupported("set the effort of reasoning", (0, {}, {"enable_thinking": False}, {"type": "disabled"})),
+    ),
 }
+_NAMES_A_CONSTRAINT = re.compile("grammar|schema|json|regex")
+"""Servers keep adding such members. To pass one over would give free text where a format was asked for."""
 
 
 class Constraint(NamedTuple):
@@ -81,7 +91,7 @@ class Function(BaseModel):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Inquiry:
+class ParsedRequest:
     """A request in the one form that both routes are answered from."""
 
     messages: list[Data]
@@ -95,7 +105,7 @@ class Inquiry:
     count: int = 1
     """Of answers."""
     logprobs: int | None = None
-    """If those of the content's tokens are wanted: with how many rivals for each."""
+    """If those of the content's tokens are wanted: their `top_logprobs`."""
     stream: bool = False
     options: Data
     """As `structgen.complete` takes them."""
@@ -129,12 +139,15 @@ class Members(BaseModel):
     @model_validator(mode="after")
     def _refuse_unsupported(self) -> Self:
         for name, value in (self.model_extra or {}).items():
-            if (known := self.unsupported.get(name)) and value not in (None, *known.neutral):
+            known = self.unsupported.get(name)
+            if not known and name not in _CONSTRAINTS and _NAMES_A_CONSTRAINT.search(name):
+                known = Unsupported(_SEND_A_SCHEMA)
+            if known and value not in (None, *known.neutral):
                 raise unsupported(name, known.remedy)
         return self
 
     @abstractmethod
-    def inquiry(self) -> Inquiry:
+    def parse(self) -> ParsedRequest:
         """Raises a `RequestError` where members contradict each other."""
 
     def _constraint(self, schema: Data | bool | None, param: str) -> Constraint | None:
@@ -152,7 +165,7 @@ class Members(BaseModel):
             if (param := f"structured_outputs.{name}") in _CONSTRAINTS:
                 given[param] = value
             elif value:
-                raise unsupported(param, "send a JSON Schema or a `grammar`")
+                raise unsupported(param, _SEND_A_SCHEMA)
         for name, kind in _CONSTRAINTS.items():
             if given.get(name) is not None:
                 yield Constraint(kind, given[name], name)
@@ -190,6 +203,8 @@ def offered(tools: list[Function], names: list[str] | None, choice: ToolChoice) 
     """The tools that `tool_choice` names, or without `names` all of them."""
     if missing := set(names or ()) - {tool.name for tool in tools}:
         raise invalid("tool_choice", f"`tool_choice` names {min(missing)!r:.80}, which is not in `tools`")
+    if any((tool.parameters or {}).get("type", "object") != "object" for tool in tools):
+        raise invalid("tools", "the `parameters` of a tool must be of the type 'object'")
     chosen = [tool for tool in tools if names is None or tool.name in names]
     if choice == "required" and not chosen:
         raise invalid("tool_choice", "`tool_choice` asks for a call, and there are no `tools`")
@@ -218,6 +233,13 @@ def only_functions(tools: Any) -> Any:
                 400, "unsupported_value", f"a tool has the type {kind!r:.40}: {remedy}", "tools"
             )
     return tools
+
+
+def no_hosted_choice(choice: Any) -> Any:
+    """The same for a `tool_choice`."""
+    if isinstance(choice, dict) and choice.get("type") != "allowed_tools":
+        only_functions([choice])
+    return choice
 
 
 def invalid(param: str, message: str) -> RequestError:

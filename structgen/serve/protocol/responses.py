@@ -8,7 +8,15 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from structgen.serve.failures import RequestError
 from structgen.serve.protocol import members
-from structgen.serve.protocol.members import Data, Effort, Function, Inquiry, Members, Unsupported, Verbosity
+from structgen.serve.protocol.members import (
+    Data,
+    Effort,
+    Function,
+    Members,
+    ParsedRequest,
+    Unsupported,
+    Verbosity,
+)
 
 NO_STATE = "this server keeps no state; send the earlier input and output items themselves in `input`"
 
@@ -29,14 +37,8 @@ class AllowedFunctions(BaseModel):
     tools: FunctionTools
 
 
-def _no_hosted_choice(choice: Any) -> Any:
-    if isinstance(choice, dict) and choice.get("type") != "allowed_tools":
-        members.only_functions([choice])
-    return choice
-
-
 AnyToolChoice = Annotated[
-    members.ToolChoice | FunctionTool | AllowedFunctions, BeforeValidator(_no_hosted_choice)
+    members.ToolChoice | FunctionTool | AllowedFunctions, BeforeValidator(members.no_hosted_choice)
 ]
 
 
@@ -68,7 +70,9 @@ class ResponsesRequest(Members):
         "response_format": Unsupported("use `text.format`"),
         "reasoning_effort": Unsupported("use `reasoning.effort`"),
         **dict.fromkeys(("max_tokens", "max_completion_tokens"), Unsupported("use `max_output_tokens`")),
-        "stop": Unsupported("use /v1/chat/completions"),
+        "verbosity": Unsupported("use `text.verbosity`"),
+        "logprobs": Unsupported("use `top_logprobs` or `include`"),
+        **dict.fromkeys(("messages", "stop"), Unsupported("use /v1/chat/completions")),
         "n": Unsupported("use /v1/chat/completions", (1,)),
     }
 
@@ -82,16 +86,18 @@ class ResponsesRequest(Members):
     include: list[str] | None = None
     metadata: dict[str, str] | None = None
 
-    def inquiry(self) -> Inquiry:
+    def parse(self) -> ParsedRequest:
         text = self.text or Text()
         form = text.format or TextFormat()
+        if form.type == "json_schema" and form.schema_ is None:
+            raise members.invalid("text.format", "a `text.format` of the type json_schema needs its `schema`")
         schema = None if form.type == "text" else members.described(form.schema_, form.description)
         constraint = self._constraint(schema, "text.format")
         names, choice = self._choice()
         has_logprobs = bool(self.top_logprobs) or "message.output_text.logprobs" in (self.include or ())
         effort = self.reasoning.effort if self.reasoning else None
         options = self._options(self.max_output_tokens, effort)
-        return Inquiry(
+        return ParsedRequest(
             messages=self._messages(),
             constraint=constraint,
             tools=members.offered(list(self.tools or ()), names, choice),

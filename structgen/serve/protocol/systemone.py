@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from structgen.serve.failures import RequestError
 from structgen.serve.protocol.answers import Answer, Replies
-from structgen.serve.protocol.members import Constraint, Data, Inquiry
+from structgen.serve.protocol.members import Constraint, Data, ParsedRequest
 
 Text = str | Data | list[Any]
 """What is not a string is shown to the model as JSON."""
@@ -86,14 +86,14 @@ class SystemOneRequest(BaseModel):
     images: list[str] | None = Field(None, description="The same as `files`.")
     stream: Literal[False] | None = None
 
-    def inquiries(self) -> list[Inquiry]:
+    def parse(self) -> list[ParsedRequest]:
         urls = [*(self.files or ()), *(self.images or ())]
         images: list[Data] = [{"type": "image_url", "image_url": url} for url in urls]
         state = _without_images(self.state, images)
         messages = [{"role": "user", "content": [*images, {"type": "text", "text": _text(state or "")}]}]
         options = {"probabilities": True, "text_first": True}
         return [
-            Inquiry(messages=messages, constraint=_constraint(name, question), options=options)
+            ParsedRequest(messages=messages, constraint=_constraint(name, question), options=options)
             for name, question in self.questions.items()
         ]
 

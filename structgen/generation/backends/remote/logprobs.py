@@ -17,7 +17,7 @@ from typing import Any
 from structgen.errors import ValidationError
 from structgen.generation.decode.outline import Outline
 from structgen.generation.request import Request
-from structgen.generation.result import Field, Reply, Served, Token
+from structgen.generation.result import ChatDetails, Field, Reply, Token
 from structgen.schema.target import parse_json
 
 
@@ -56,7 +56,7 @@ def with_confidences(reply: Reply, tokens: Sequence[Token], request: Request, *,
     places = {"": (0, len(data))} if request.target is None else _leaves(data)
     fields = reply.fields or {pointer: field(*place) for pointer, place in places.items()}
     wanted = () if request.options.logprobs is None else own(0, len(data))
-    return replace(reply, fields=fields, served=Served(tuple(wanted)))
+    return replace(reply, fields=fields, chat=ChatDetails(tuple(wanted)))
 
 
 def _leaves(data: bytes) -> dict[str, tuple[int, int]]:
