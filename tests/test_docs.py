@@ -51,6 +51,13 @@ def test_every_link_leads_somewhere():
     assert broken == []
 
 
+def test_every_file_that_the_manual_names_exists():
+    path = re.compile(r"`((?:benchmarks|examples|scripts|structgen)/[\w./-]+)`")
+    named = {name for page in PAGES for name in path.findall(page.read_text("utf-8"))}
+    assert named
+    assert sorted(name for name in named if not (ROOT / name).exists()) == []
+
+
 @pytest.fixture
 def workplace(tmp_path, monkeypatch, model_path):
     for folder in ("schemas", "grammars", "examples"):
