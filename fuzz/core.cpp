@@ -4,7 +4,7 @@
 
 #include <cstdio>
 
-#include "cursor.hpp"
+#include "picking.hpp"
 
 using namespace structgen;
 
@@ -155,6 +155,7 @@ void check_completion(Cursor& cursor) {
     Cursor ahead(cursor);
     REQUIRE(ahead.accept_bytes(*ending) && ahead.is_complete());
     if (!program.terminals().empty()) return;
+    REQUIRE(cursor.distance_to_end() == ending->size());
     for (const char byte : cursor.allowed_bytes().substr(0, 4)) {
         Cursor detour(cursor);
         REQUIRE(detour.accept_bytes({&byte, 1}));
@@ -162,6 +163,20 @@ void check_completion(Cursor& cursor) {
         // Completions avoid NUL where they can, as no token spells it.
         REQUIRE(other.size() >= ending->size() || other.find('\0') != other.npos);
     }
+}
+
+void check_greedy_step(Input& input, const Cursor& cursor, const std::vector<Token>& allowed) {
+    std::vector<float> logits(cursor.binding().vocabulary->size());
+    const size_t seed = input.below(251);
+    for (size_t token = 0; token < logits.size(); ++token) logits[token] = float(token * seed % 251);
+    Cursor ahead(cursor);
+    const std::optional<GreedyStep> step = step_greedily(ahead, logits);
+    if (!step) return;
+    REQUIRE(!allowed.empty());
+    REQUIRE(step->ranking.best()[0].token ==
+            *std::ranges::max_element(allowed, {}, [&](Token token) { return logits[token]; }));
+    REQUIRE(step->ranking.mass >= 0 && step->ranking.mass <= 1);
+    REQUIRE(!step->goes_on || ahead.forced_bytes().empty());
 }
 
 void exercise(Input& input) {
@@ -172,6 +187,7 @@ void exercise(Input& input) {
     for (int step = 0; step < 12; ++step) {
         const std::vector<Token> allowed = check_mask(cursor);
         check_completion(cursor);
+        check_greedy_step(input, cursor, allowed);
         const TokenSet mask = mask_of(cursor);
         const size_t action = input.below(8);
         if (action == 7 && !earlier_masks.empty()) {

@@ -107,3 +107,10 @@ class Batch:
                 "give the batch a larger max_sequences"
             )
         return tuple(ids)
+
+
+def batch_of(entries: list[Entry]) -> Batch:
+    """For the scheduler, whose entries need none of the checks that `add` spends on each."""
+    batch = Batch(len(entries), MAX_SEQUENCES)
+    batch._entries = entries
+    return batch

@@ -142,6 +142,21 @@ class Context(Resource):
                 raise OptionError("a context that pools embeddings gives no logits; use sequence_embedding")
             return _copy(llama_cpp.llama_get_logits_ith(pointer, self._output(index)), self.model.n_vocab)
 
+    def borrow_logits(self) -> NDArray[np.float32]:
+        """A row for each entry of the last batch that has logits, in llama.cpp's own memory.
+
+        For the scheduler: the rows must not be read once `lock` is released.
+        """
+        with self.lock:
+            count = sum(entry.logits for entry in self._decoded)
+            if self.params.embeddings or not (address := llama_cpp.llama_get_logits(self.pointer)):
+                return np.stack([self.logits(at) for at, entry in enumerate(self._decoded) if entry.logits])
+            memory = (ctypes.c_float * (count * self.model.n_vocab)).from_address(
+                ctypes.addressof(address.contents)
+            )
+            memory.owner = self.pointer  # Another thread may close the context meanwhile.
+            return np.frombuffer(memory, np.float32).reshape(count, -1)
+
     def embedding(self, index: int = -1) -> NDArray[np.float32]:
         """The last hidden state of an entry of the last batch."""
         with self.lock:

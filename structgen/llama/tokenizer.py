@@ -26,6 +26,9 @@ _SPECIAL = _CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED
 _STRAY_BYTE = re.compile("([\udc80-\udcff])")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
+_LONGEST_KEPT, _KEPT_SPELLINGS = 256, 8192
+"""Every answer spells the same keys and words again, so short spellings are kept."""
+
 
 @fork.renews_caches
 class Tokenizer(Resource):
@@ -41,6 +44,7 @@ class Tokenizer(Resource):
         self.newline = self._if_valid(llama_cpp.llama_vocab_nl(vocab))
         self.adds_bos: bool = llama_cpp.llama_vocab_get_add_bos(vocab) and self.bos is not None
         """Whether a prompt has to start with `bos`."""
+        self._spellings: dict[tuple[bytes, str], list[int]] = {}
 
     @property
     def vocab_pointer(self) -> llama_cpp.llama_vocab_p:
@@ -71,6 +75,15 @@ class Tokenizer(Resource):
         """
         self.check_open()
         check_choice("errors", errors, ("strict", "replace"))
+        if type(text) is not bytes or len(text) > _LONGEST_KEPT:
+            return self._spell(text, errors)
+        if (known := self._spellings.get((text, errors))) is None:
+            if len(self._spellings) >= _KEPT_SPELLINGS:
+                self._spellings.clear()
+            known = self._spellings[text, errors] = self._spell(text, errors)
+        return known.copy()
+
+    def _spell(self, text: str | bytes, errors: str) -> list[int]:
         if errors == "replace" and isinstance(text, str):
             text = _SURROGATE.sub("\ufffd", text)
         tokens: list[int] = []

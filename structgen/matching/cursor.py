@@ -42,7 +42,8 @@ class Cursor(core.Cursor):
     - `fitting(data)` counts how many of the first bytes of `data` could be accepted;
     - `allowed_bytes()` gives the bytes that may come next;
     - `shortest_completion()` gives the fewest bytes that complete the text, or None where that takes a
-      token terminal.
+      token terminal;
+    - `distance_to_end()` gives their number, for a program without terminals.
     """
 
     def __init__(self, program: Program, vocabulary: Vocabulary = _NO_TOKENS) -> None:

@@ -26,8 +26,9 @@ class Vocabulary:
     def __init__(
         self, pieces: Iterable[bytes], end_tokens: Iterable[int], *, control_tokens: Iterable[int] = ()
     ) -> None:
+        self.pieces = _listed(pieces, "pieces")
         self._native = core.Vocabulary(
-            _listed(pieces, "pieces"),
+            self.pieces,
             _listed(end_tokens, "end_tokens"),
             _listed(control_tokens, "control_tokens"),
         )
@@ -45,6 +46,10 @@ class Vocabulary:
     def spell(self, data: bytes) -> list[int] | None:
         """The fewest text tokens whose pieces make up `data`, or None if there are none."""
         return self._native.spell(_bytes(data))
+
+    def share_of(self, ranking: core.Ranking, text: bytes, start: int, end: int) -> float:
+        """That of the ranked tokens that spell a start of `text[start:end]`, or all of it and more."""
+        return ranking.share_of(text, start, end, self._native)
 
     def starting_with(self, prefix: bytes) -> NDArray[np.int32]:
         """The text tokens whose piece starts with `prefix`, in the order of their pieces."""

@@ -63,6 +63,15 @@ class GrammarStage:
         """Catch up with `tokens`, the whole sequence. Before a forbidden token it stops and raises."""
         self._catch_up(tokens, len(tokens))
 
+    def accept(self, token: int) -> None:
+        """Take the token after those that it has seen, or raise if that is forbidden."""
+        if not self.cursor.accept(token):
+            raise self._refusal(token, "the grammar forbids", "accept only tokens that it allows")
+        if self._native is not None and not self._native.accept(token):
+            self.cursor.rollback(1)
+            raise self._refusal(token, "llama.cpp, unlike structgen, forbids", "please report this bug")
+        self._seen.append(token)
+
     def skip(self, tokens: Sequence[int]) -> None:
         """Catch up with `tokens`, but hide the last one from the grammar."""
         self._catch_up(tokens, len(tokens) - 1)
@@ -106,21 +115,11 @@ class GrammarStage:
                 "pass the whole sequence, and call rewind after taking tokens back"
             )
         for position in range(self.accepted_up_to, end):
-            token = self.model.check_token(tokens[position])
-            if not self.cursor.accept(token):
-                raise self._refusal(
-                    token, position, "the grammar forbids", "accept only tokens that it allows"
-                )
-            if self._native is not None and not self._native.accept(token):
-                self.cursor.rollback(1)
-                raise self._refusal(
-                    token, position, "llama.cpp, unlike structgen, forbids", "please report this bug"
-                )
-            self._seen.append(token)
+            self.accept(self.model.check_token(tokens[position]))
 
-    def _refusal(self, token: int, position: int, verdict: str, remedy: str) -> GrammarError:
+    def _refusal(self, token: int, verdict: str, remedy: str) -> GrammarError:
         before = self.model.detokenize(each for each in self._seen[-20:] if each is not None)
-        piece = self.model.detokenize([token])
+        piece, position = self.model.detokenize([token]), self.accepted_up_to
         return GrammarError(
             f"{verdict} token {token} ({piece!r}) at position {position}, after {before!r}; {remedy}"
         )

@@ -57,7 +57,7 @@ class ScriptedBackend(Backend):
             task.result = error
 
     def logits(self, need):
-        self.needs.append(need)
+        self.needs.append(need._replace(items=list(need.items)))
         assert len(need.items) <= self.n_ctx
         prompt = self.prompts[-1]
         texts = (b"".join(map(self.weights.piece, need.items[len(prompt) : n])) for n in need.lengths)

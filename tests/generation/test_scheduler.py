@@ -1,13 +1,15 @@
 """Whatever the cache reuses, the logits are those of a fresh evaluation. The models are tiny and random."""
 
 import random
+import warnings
 from itertools import pairwise
 
 import numpy as np
 import pytest
 
+import structgen
 from structgen import llama
-from structgen.errors import CacheFullError
+from structgen.errors import CacheFullError, TruncationWarning
 from structgen.generation.backends.local.scheduler import Scheduler
 from structgen.generation.backends.local.tasks import Meter
 from structgen.generation.decode.needs import Need
@@ -82,7 +84,7 @@ def wandering(rng, prompt):
     for _ in range(8):
         endings = [rng.choices((5, 6, 7), k=rng.randrange(5)) for _ in range(rng.choice((1, 1, 6)))]
         needs = options(prompt + answer, *endings)
-        yield [Need(items, sorted(rng.sample(at, rng.randint(1, len(at))))) for items, at in needs]
+        yield [Need(items, sorted(rng.sample(at, rng.randint(1, len(at))))) for items, at, _ in needs]
         answer = answer[: rng.randrange(len(answer) + 1)] if rng.random() < 0.25 else answer + endings[0]
 
 
@@ -183,3 +185,23 @@ def test_long_prompts_make_a_batch_with_dense_attention_narrow(weights):
 def test_a_batch_starts_narrow_and_widens_as_tasks_end(weights):
     scripts = [[[last(text(seed, size))] for size in (1, 2)] for seed in range(14)]
     assert Bench(weights, width=8, first_width=2).run(*scripts) == [2, 2, 4, 4, 8, 8]
+
+
+@pytest.mark.parametrize(
+    ("target", "options"),
+    [
+        ({"type": "string", "minLength": 30, "maxLength": 60}, {}),
+        ({"type": "array", "items": {"type": "string"}}, {"calibrate": False, "max_tokens": 25}),
+    ],
+    ids=["loops", "budget"],
+)
+def test_the_greedy_runs_of_a_wide_batch_change_no_answer(tmp_path, target, options):
+    path, prompts = tiny.write_layered_model(tmp_path / "model.gguf", "full"), list("abcdefghijklmnopqrst")
+    with structgen.load(path, n_seq_max=20, flash_attn=True, **EXACT) as model, warnings.catch_warnings():
+        warnings.simplefilter("ignore", TruncationWarning)
+        together = list(structgen.generate_many(target, prompts, model=model, **options))
+        alone = [structgen.complete(target, prompt, model=model, **options) for prompt in prompts[:4]]
+    for one, other in zip(together, alone, strict=False):
+        assert (one.text, one.truncated) == (other.text, other.truncated)
+        for pointer, field in one.fields.items():
+            assert field.confidence == pytest.approx(other.fields[pointer].confidence, rel=0.05)

@@ -69,6 +69,12 @@ class Chooser(TokenPolicy):
             if (verdict := kept.get(each.pointer))
         ]
 
+    def is_plain(self) -> bool:
+        """So it is inside a string that the sampler has begun."""
+        answer, value = self._answer, self._answer.outline.current
+        is_begun = value is not None and value.kind == '"' and value.start + 1 < self._sampled
+        return is_begun and len(self._text) < len(answer.text)
+
     def choose(self, next_token: Callable[[], Steps[Choice]]) -> Steps[list[Step]]:
         while True:
             cursor = self._catch_up()
@@ -84,6 +90,7 @@ class Chooser(TokenPolicy):
         """Add what the loop has written and what the grammar forces. Gives a cursor at the end of that."""
         answer, cursor = self._answer, self._answer.cursor.copy()
         self._add(bytes(answer.text[len(self._text) :]))
+        self._sampled = max(self._sampled, answer.picked)
         cursor.accept_bytes(self._waiting)
         # A SentencePiece model's first token begins with a space.
         forced = cursor.forced_bytes() or (b" " * (answer.model.adds_space and not self._text))

@@ -48,6 +48,9 @@ class Walker(Chooser):
         self._observe(Observation(slot, candidates, decision.evidence, right))
         return decision.verdict._replace(text=text, shares={text: 1.0}, places={text: place} if place else {})
 
+    def is_plain(self) -> bool:
+        return not self._label and super().is_plain()
+
     def sample(self, choice: Choice) -> Step:
         if not self._label:
             return super().sample(choice)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import enum
 import math
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import lru_cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,9 +17,9 @@ from numpy.typing import NDArray
 
 from structgen.errors import ModelError
 from structgen.generation.decode.branches import Branch
-from structgen.generation.decode.needs import Item, Logits, Steps
+from structgen.generation.decode.needs import GreedyRun, Item, Logits, Need, Steps
 from structgen.generation.decode.outline import Outline, Value
-from structgen.matching import Cursor
+from structgen.matching import Cursor, Ranking, rank, step_greedily
 from structgen.sampling import GrammarStage, SamplerState
 from structgen.sampling.grammar import allowed_tokens
 
@@ -29,8 +30,6 @@ END = b"]"
 """Among values, it stands for the end of their list."""
 REST = b""
 """Among values, it stands for all that are not listed."""
-
-_KEPT_CANDIDATES = 16
 
 
 class Origin(enum.Enum):
@@ -46,43 +45,23 @@ class Choice:
     """The allowed tokens at one place."""
 
     ids: NDArray[np.intp]
-    logits: Logits
-    probabilities: Logits
-    """As the model gave them, before the mask."""
+    row: Logits
+    """The logits of the whole vocabulary."""
 
     def where(self, kept: NDArray[np.bool_]) -> Choice:
-        return Choice(self.ids[kept], self.logits[kept], self.probabilities[kept])
-
-    def odds(self) -> Odds:
-        """A summary that is small enough to keep for every step."""
-        best, weights = self._best(_KEPT_CANDIDATES), np.exp(self.logits - self.logits.max())
-        shares = dict(zip(self.ids[best].tolist(), (weights[best] / weights.sum()).tolist(), strict=True))
-        return Odds(shares, float(self.probabilities.sum()))
-
-    def _best(self, count: int) -> NDArray[np.intp]:
-        if len(self.ids) <= count:
-            return np.arange(len(self.ids))
-        return self.logits.argpartition(-count)[-count:]
+        return Choice(self.ids[kept], self.row)
 
 
-class Odds(NamedTuple):
-    shares: dict[int, float]
-    """The likeliest tokens, with their shares of what was allowed."""
-    mass: float
-    """The allowed probability mass: how much of the model's probability was on allowed tokens."""
-
-
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(NamedTuple):
     token: int
     origin: Origin
-    odds: Odds | None = None
+    ranking: Ranking | None = None
     """None where the model was not asked."""
 
 
 def allowed_mass(steps: Iterable[Step]) -> float:
     """The product of the allowed probability mass at each choice among `steps`."""
-    return math.prod(step.odds.mass for step in steps if step.odds)
+    return math.prod(step.ranking.mass for step in steps if step.ranking)
 
 
 class Verdict(NamedTuple):
@@ -107,12 +86,16 @@ class Answer:
         self, model: Model, prompt: list[Item], stage: GrammarStage, sampler: SamplerState, *, is_json: bool
     ) -> None:
         self.model, self.prompt, self.stage, self.sampler = model, prompt, stage, sampler
-        self.vocabulary = model.vocabulary
+        self.vocabulary, self.cursor = model.vocabulary, stage.cursor
+        self.is_greedy = sampler.sampler.is_greedy and stage.masks == "compiled"
+        """Whether the sampler's token is the best that the cursor allows."""
         self.tokens: list[int] = []
         self.steps: list[Step] = []
         self.offsets = [0]
         """Where each step starts in the text, and last where the text ends."""
         self.text = bytearray()
+        self.picked = 0
+        """Where in the text the last token ends that the loop took without asking the policy."""
         self.is_json = is_json
         self.ignores_forbidden = False
         """For an adapter, which was trained on the allowed tokens alone: the other logits mean nothing."""
@@ -121,17 +104,15 @@ class Answer:
         """After so many steps, tokens that would finish the text within the budget."""
         self.verdicts: dict[str, Verdict] = {}
         """By the pointer of the value, or of the item that the list went without."""
-        self.spell = lru_cache(maxsize=4096)(partial(model.spell, errors="replace"))
+        self.spell = partial(model.spell, errors="replace")
         self._context_size = len(sampler.tokens)
         self.ahead = Branch()
         """The logits at the end of the answer, and after tokens that might follow."""
+        self.rankings: deque[Ranking] = deque()
+        """From a greedy run: at the end of the answer, and after each best token from there on."""
 
     def __len__(self) -> int:
         return len(self.steps)
-
-    @property
-    def cursor(self) -> Cursor:
-        return self.stage.cursor
 
     @property
     def is_closed(self) -> bool:
@@ -141,11 +122,16 @@ class Answer:
         return not (self.cursor.allowed_bytes() or self.stage.grammar.program.has_terminals)
 
     def push(self, step: Step) -> None:
-        self.stage.advance([*self.tokens, step.token])
-        self.sampler.accept(step.token)
-        piece = self.vocabulary.piece(step.token)
-        self.ahead = self.ahead.at([step.token])
-        self.tokens.append(step.token)
+        token = step.token
+        self.stage.accept(token)
+        if not self.is_greedy:
+            self.sampler.accept(token)
+        piece = self.vocabulary.pieces[token]
+        if self.ahead.logits is not None or self.ahead.children:
+            self.ahead = self.ahead.at([token])
+        if self.rankings and self.rankings.popleft().best != token:
+            self.rankings.clear()
+        self.tokens.append(token)
         self.steps.append(step)
         self.text += piece
         self.offsets.append(len(self.text))
@@ -155,10 +141,12 @@ class Answer:
     def rewind(self, count: int) -> None:
         """Keep the first `count` steps."""
         if count < len(self):
-            self.ahead = Branch()
+            self.ahead, self.rankings = Branch(), deque()
             self.stage.rewind(count)
-            self.sampler.rewind(self._context_size + count)
+            if not self.is_greedy:
+                self.sampler.rewind(self._context_size + count)
             del self.tokens[count:], self.steps[count:], self.offsets[count + 1 :]
+            self.picked = 0
             self.endings = {size: tokens for size, tokens in self.endings.items() if size <= count}
             del self.text[self.offsets[-1] :]
             self.outline = Outline(self.text if self.is_json else b"")
@@ -193,4 +181,26 @@ class Answer:
         assert self.ahead.logits is not None
         if not len(ids := self.stage.allowed(self.tokens)):
             raise ModelError("the model's vocabulary has no token for what the grammar needs next")
-        return Choice(ids, self.ahead.logits[ids], self.ahead.probabilities(ids))
+        return Choice(ids, self.ahead.logits)
+
+    def rank(self, drafts: list[list[int]], most_steps: int) -> Steps[Ranking]:
+        """The allowed tokens at the end of the answer, for a greedy sampler.
+
+        With them come the logits after the `drafts`, or else the rankings of a greedy run of some steps.
+        """
+        if drafts or self.ahead.logits is not None or self.ignores_forbidden:
+            yield from self.evaluate([[], *drafts])
+        else:
+            items, run = [*self.prompt, *self.tokens], GreedyRun(self.cursor.copy(), most_steps)
+            [rows] = yield [Need(items, [len(items)], run)]
+            if run.rankings:
+                self.rankings.extend(run.rankings)
+                return run.rankings[0]
+            self.ahead.set_logits(*rows)
+        assert self.ahead.logits is not None
+        [(found, _)] = step_greedily([self.cursor.copy()], self.ahead.logits, [0])
+        if found is None:  # No token is allowed, or the step is too much work. The mask tells which.
+            choice = self.choice()
+            found = rank(choice.ids, choice.row)
+        assert found is not None
+        return found

@@ -24,7 +24,9 @@ class Branch:
     def at(self, path: Iterable[int]) -> Branch:
         branch = self
         for token in path:
-            branch = branch.children.setdefault(token, Branch())
+            if token not in branch.children:
+                branch.children[token] = Branch()
+            branch = branch.children[token]
         return branch
 
     def evaluate(self, items: Sequence[Item], paths: Iterable[Sequence[int]]) -> Steps[None]:
@@ -38,7 +40,14 @@ class Branch:
             needs = [Need([*items, *each[-1]], [len(items) + len(path) for path in each]) for each in chains]
             for chain, rows in zip(chains, (yield needs), strict=True):
                 for path, logits in zip(chain, rows, strict=True):
-                    self.at(path).logits = _finite(logits)
+                    self.at(path).set_logits(logits)
+
+    def set_logits(self, logits: Logits) -> None:
+        if not np.isfinite(logits.sum()):
+            if np.isnan(logits.max()):
+                raise ModelError("the model's logits hold NaN; check its file, adapters and RoPE parameters")
+            logits = logits.clip(-_LARGEST, _LARGEST)
+        self.logits = np.ascontiguousarray(logits, np.float32)
 
     def keep_only(self, tokens: NDArray[np.intp]) -> None:
         """Before any probability is read, take all of it from the other tokens."""
@@ -68,11 +77,3 @@ class Branch:
         assert self.logits is not None
         highest = float(self.logits.max())
         return highest, float(np.exp(self.logits - highest).sum())
-
-
-def _finite(logits: Logits) -> Logits:
-    if np.isfinite(logits.sum()):
-        return logits
-    if np.isnan(logits.max()):
-        raise ModelError("the model's logits hold NaN; check its file, adapters and RoPE parameters")
-    return logits.clip(-_LARGEST, _LARGEST)

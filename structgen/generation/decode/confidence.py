@@ -38,40 +38,46 @@ class Departure(NamedTuple):
 
 def departures(answer: Answer, start: int, end: int, *, is_number: bool) -> tuple[float, Iterator[Departure]]:
     """The probability of the text from `start` to `end`, given what is before, and its rivals."""
-    text, kept = answer.text, 1.0
-    found: list[tuple[int, float, dict[int, float]]] = []
+    text, kept = bytes(answer.text), 1.0
+    scales: dict[int, float] = {}
+
+    def compared(index: int) -> tuple[float, dict[int, float], float]:
+        """The share of the tokens that agree with the stretch, its rivals, and the share of the unranked."""
+        offset, ranking = answer.offsets[index], answer.steps[index].ranking
+        shares, agreeing, rivals = ranking.shares() if ranking else {}, 0.0, {}
+        for token, share in shares.items():
+            piece = _piece(answer, token)
+            at = offset + (same := common_length(piece, text[offset : offset + len(piece)]))
+            if piece and same == len(piece):
+                agreeing += share
+            elif start <= at < end or (at == end and is_number and piece[same : same + 1] in _MORE_NUMBER):
+                rivals[token] = share
+            elif at >= end:
+                agreeing += share
+        return agreeing, rivals, max(0.0, 1 - sum(shares.values()))
+
     for index in range(bisect_right(answer.offsets, start) - 1, len(answer)):
-        offset, odds = answer.offsets[index], answer.steps[index].odds
+        offset, ranking = answer.offsets[index], answer.steps[index].ranking
         if offset >= end + is_number:
             break
-        if odds is None:
+        if ranking is None:
             continue
-        agreeing, rivals = 0.0, {}
-        for token, share in odds.shares.items():
-            piece = _piece(answer, token)
-            if piece and text.startswith(piece, offset):
-                agreeing += share
-            elif start <= offset < end - len(piece):
-                rivals[token] = share
-            else:  # It lies across an edge, and may part from the text on either side.
-                at = offset + (same := common_length(piece, text[offset : offset + len(piece)]))
-                if start <= at < end or (at == end and is_number and piece[same : same + 1] in _MORE_NUMBER):
-                    rivals[token] = share
-                elif at >= end:
-                    agreeing += share
-        unseen = max(0.0, 1 - sum(odds.shares.values()))
-        total = agreeing + sum(rivals.values()) + unseen or 1.0
-        found.append((index, kept / total, rivals))
+        if start <= offset and not is_number:  # Then each token either agrees or is a rival.
+            agreeing, total = answer.vocabulary.share_of(ranking, text, offset, end), 1.0
+        else:
+            agreeing, rivals, unranked = compared(index)
+            total = agreeing + sum(rivals.values()) + unranked or 1.0
+        scales[index] = kept / total
         kept *= agreeing / total
     return kept, (
         Departure(index, token, scale * share)
-        for index, scale, each in found
-        for token, share in each.items()
+        for index, scale in scales.items()
+        for token, share in compared(index)[1].items()
     )
 
 
 def _piece(answer: Answer, token: int) -> bytes:
-    return b"" if token in answer.model.end_tokens else answer.vocabulary.piece(token)
+    return b"" if token in answer.model.end_tokens else answer.vocabulary.pieces[token]
 
 
 def truncated_values(answer: Answer) -> list[str]:

@@ -25,6 +25,8 @@ CALL_COST = 4.0
 
 _LEAST_GAIN = 1.5
 """A call of one token has a faster path than a call of two, so it is given up only to save so many calls."""
+_LEAST_SHARE = 1 / 16
+"""In a wider batch, a right draft saves less than finding it takes."""
 _MOST_DRAFTS = 48
 _LONGEST_MATCH = 64
 """Of a string that is not all in the source, so many last bytes are looked up."""
@@ -34,7 +36,7 @@ _TRIED = 0.5
 """A string is tried in this share of the places where null then wins."""
 
 
-class _Run(NamedTuple):
+class _Draft(NamedTuple):
     """Tokens that lead from one choice to the next."""
 
     tokens: list[int]
@@ -49,20 +51,25 @@ class Drafter:
         self._answer, self._source, self._share = answer, source, share
         self._nulls = _null_rates(examples) if answer.is_json else {}
 
+    @property
+    def is_batch_wide(self) -> bool:
+        return 0 < self._share() < _LEAST_SHARE
+
     def drafts(self, held: list[int], room: int) -> list[list[int]]:
         """The paths to evaluate: a chain of runs for as long as drafting pays, and single runs beside it."""
-        answer, saving = self._answer, CALL_COST * self._share()
-        if saving * _MID_WORD <= 1 - _MID_WORD or answer.ahead.logits is not None:
+        answer, share = self._answer, self._share()
+        if share < _LEAST_SHARE or answer.ahead.logits is not None:
             return []
         cursor, written, likelihood, gain = answer.cursor.copy(), b"", 1.0, 0.0
         found: list[list[int]] = []
         path: list[int] = []
 
-        def pays(run: _Run) -> bool:
+        def pays(run: _Draft) -> bool:
             right = likelihood * run.probability
-            return 0 < len(run.tokens) <= room - len(path) and right * saving > (1 - right) * len(run.tokens)
+            saving, waste = right * share * CALL_COST, (1 - right) * len(run.tokens)
+            return 0 < len(run.tokens) <= room - len(path) and saving > waste
 
-        while len(found) < _MOST_DRAFTS and (runs := self._runs(cursor, written, held)):
+        while len(found) < _MOST_DRAFTS and (runs := self._candidates(cursor, written, held)):
             main, *others = runs
             found += (path + run.tokens for run in others if pays(run))
             if not pays(main) or not all(map(cursor.accept, main.tokens)) or not cursor.allowed_bytes():
@@ -70,26 +77,26 @@ class Drafter:
             found.append(path := path + main.tokens)
             held, written = main.held, written + answer.spelt(main.tokens)
             gain += (likelihood := likelihood * main.probability)
-        is_single = self._share() == 1 and answer.steps and answer.steps[-1].origin is Origin.CHOSEN
+        is_single = share == 1 and answer.steps and answer.steps[-1].origin is Origin.CHOSEN
         return [] if is_single and gain < _LEAST_GAIN else found
 
-    def _runs(self, cursor: Cursor, written: bytes, held: list[int]) -> list[_Run]:
+    def _candidates(self, cursor: Cursor, written: bytes, held: list[int]) -> list[_Draft]:
         """Those that may come next. Only the first is worth going on from."""
         answer, forced = self._answer, cursor.forced_bytes()
         if answer.spelt(held).strip():
-            return [_Run(held, [], 0.9)]
+            return [_Draft(held, [], 0.9)]
         if (value := answer.outline.current) and value.kind == '"':
             return self._copy(cursor, bytes(answer.text[value.start + 1 :]) + written)
         upcoming = answer.is_json and upcoming_value(answer.text, answer.outline, written + forced)
         if not upcoming or upcoming.key not in self._nulls or not _fits(cursor, forced + NULL):
             return []
         rate = self._nulls[upcoming.key]
-        runs = [_Run(*forced_tokens(cursor, answer.model, forced + NULL), rate)]
+        runs = [_Draft(*forced_tokens(cursor, answer.model, forced + NULL), rate)]
         if _fits(cursor, forced + b'"'):
-            runs.append(_Run(answer.model.spell(forced + b'"'), [], 1 - rate + rate * _TRIED))
+            runs.append(_Draft(answer.model.spell(forced + b'"'), [], 1 - rate + rate * _TRIED))
         return runs
 
-    def _copy(self, cursor: Cursor, own: bytes) -> list[_Run]:
+    def _copy(self, cursor: Cursor, own: bytes) -> list[_Draft]:
         """What follows a string's text in the source. The longer a copy is, the likelier it goes on:
         after n words the next follows with probability n / (n + 1), so alone about 4n more are drafted."""
         source, model = self._escaped_source, self._answer.model
@@ -104,7 +111,7 @@ class Drafter:
         cursor.rollback(1)
         words, is_mid_word = len(own.split()) or 1, (own[-1:] + word[:1]).isalpha()
         probability = max(words / (words + 1), 1 - (1 - _MID_WORD) / words if is_mid_word else 0)
-        return [_Run(first + certain, held, probability)]
+        return [_Draft(first + certain, held, probability)]
 
     @cached_property
     def _escaped_source(self) -> bytes:

@@ -22,6 +22,8 @@ def forced_tokens(cursor: Cursor, model: Model, decided: bytes = b"") -> tuple[l
 
     `decided` is text that has been settled on, and comes before what the grammar then forces.
     """
+    if not decided and not cursor.forced_bytes():
+        return [], []
     cursor.accept_bytes(decided)
     text = decided + cursor.forced_bytes()
     cursor.rollback(1)

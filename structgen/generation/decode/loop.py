@@ -22,6 +22,8 @@ from structgen.generation.decode.repair import Repairer
 from structgen.generation.decode.repetition import looping_value
 from structgen.generation.request import Request
 
+_LONGEST_RUN = 16
+
 
 class Decoder:
     def __init__(
@@ -36,6 +38,7 @@ class Decoder:
         self._room, self._budget = room, min(room, request.options.max_tokens)
         self._repairer = Repairer(answer)
         self._policy, self._drafter = policy, drafter
+        self._has_terminals = answer.stage.grammar.program.has_terminals
         self._is_closing = False
         self._unfinished: str | None = None
         """The text as the model had it when it was first cut."""
@@ -43,10 +46,27 @@ class Decoder:
     def run(self) -> Steps[None]:
         answer = self.answer
         while True:
-            self._note_ending()
-            if len(answer) > self._budget:
+            if len(answer.steps) > self._budget:
                 self._begin_closing()
-            elif answer.is_closed or not (yield from self._extend()):
+            if self._is_closing or self._can_end():
+                self.settled_text = bytes(answer.text)
+            if answer.is_closed:
+                break
+            certain, held = forced_tokens(answer.cursor, answer.model)
+            if certain:
+                steps = [Step(token, Origin.FORCED) for token in certain]
+            elif answer.is_greedy and self._policy.is_plain():
+                if answer.rankings:
+                    ranking = answer.rankings[0]
+                else:
+                    ranking = yield from answer.rank(self._drafts(held), self._run_length())
+                steps = [Step(token := ranking.best, Origin.CHOSEN, ranking)]
+                answer.picked = len(answer.text) + len(answer.vocabulary.pieces[token])
+            elif self._is_closing:
+                steps = [self._policy.sample((yield from self._next_token(held)))]
+            else:
+                steps = yield from self._policy.choose(partial(self._next_token, held))
+            if not self._write(steps):
                 break
         if self._options.on_limit == "raise" and self._unfinished is not None:
             places = truncated_values(answer) or [""] * self.was_stopped
@@ -59,15 +79,9 @@ class Decoder:
         self._policy.reset()
         return is_repaired
 
-    def _extend(self) -> Steps[bool]:
-        """Add some steps. False if the text has ended instead."""
+    def _write(self, steps: list[Step]) -> bool:
+        """False if the text ends instead, or with them."""
         answer, size = self.answer, len(self.answer.text)
-        certain, held = forced_tokens(answer.cursor, answer.model)
-        steps, next_token = [Step(token, Origin.FORCED) for token in certain], partial(self._next_token, held)
-        if not steps and self._is_closing:
-            steps = [self._policy.sample((yield from next_token()))]
-        elif not steps:
-            steps = yield from self._policy.choose(next_token)
         if steps[0].token in answer.model.end_tokens and answer.cursor.is_complete:
             return False
         if self._is_closing:
@@ -85,38 +99,40 @@ class Decoder:
             self._end_loop(value)
         return not self.was_stopped
 
-    def _next_token(self, held: list[int]) -> Steps[Choice]:
-        answer = self.answer
-        drafts = self._drafter.drafts(held, self._room - len(answer))
-        yield from answer.evaluate([[], *drafts])
-        return answer.choice()
+    def _drafts(self, held: list[int]) -> list[list[int]]:
+        return self._drafter.drafts(held, self._room - len(self.answer.steps))
 
-    def _note_ending(self) -> None:
-        answer = self.answer
-        if len(answer) not in answer.endings:
-            tokens = ending(answer.cursor, answer.vocabulary)
-            if tokens is None or len(answer) + len(tokens) > self._budget:
-                return
-            answer.endings[len(answer)] = tokens
-        self.settled_text = bytes(answer.text)
+    def _run_length(self) -> int:
+        """A run holds back the text of a stream, so it is long only where Python's time is the limit."""
+        is_long = self._drafter.is_batch_wide and not self._is_closing
+        return min(_LONGEST_RUN, self._budget - len(self.answer) + 1) if is_long else 1
+
+    def _next_token(self, held: list[int]) -> Steps[Choice]:
+        yield from self.answer.evaluate([[], *self._drafts(held)])
+        return self.answer.choice()
+
+    def _can_end(self) -> bool:
+        """Whether an ending fits the budget. It has no more tokens than bytes, which are quicker to count."""
+        answer, left = self.answer, self._budget - len(self.answer.steps)
+        if not self._has_terminals and answer.cursor.distance_to_end() <= left:
+            return True
+        tokens = answer.endings.get(len(answer)) or ending(answer.cursor, answer.vocabulary)
+        return tokens is not None and len(tokens) <= left
 
     def _begin_closing(self) -> None:
         answer = self.answer
         self._keep_unfinished(answer.offsets[self._budget])
-        safe = [size for size, tokens in answer.endings.items() if tokens is not None]
-        if not safe:  # Every ending takes a token terminal, which cannot be planned for.
-            raise self._truncation(self._unfinished or "", None)
         cursor = answer.cursor.copy()
-        cursor.rollback(len(answer) - self._budget)
-        for count in range(self._budget, max(safe), -1):  # A value of many steps has noted no ending in them.
-            if (tokens := ending(cursor, answer.vocabulary)) is not None and count + len(
-                tokens
-            ) <= self._budget:
-                answer.endings[count] = tokens
-                safe.append(count)
-                break
+        cursor.rollback(len(answer) - self._budget - 1)
+        for count in range(self._budget, -1, -1):
             cursor.rollback(1)
-        answer.rewind(max(safe))
+            tokens = answer.endings.get(count) or ending(cursor, answer.vocabulary)
+            if tokens is not None and count + len(tokens) <= self._budget:
+                break
+        else:  # Every ending takes a token terminal, which cannot be planned for.
+            raise self._truncation(self._unfinished or "", None)
+        answer.rewind(count)
+        answer.endings[count] = tokens
         self._policy.reset()
         self._is_closing = True
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -10,10 +11,27 @@ from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     from structgen.llama import ImageChunk
+    from structgen.matching import Cursor, Ranking
 
 T = TypeVar("T")
 Item: TypeAlias = "int | ImageChunk"
 Logits: TypeAlias = NDArray[np.float32]
+
+
+@dataclass(eq=False, slots=True)
+class GreedyRun:
+    """Says that a need's logits are wanted only to take the best token that a grammar allows.
+
+    Whoever runs the generator may then take that token itself, append it to the need's items, and go on so
+    for several decode calls. It sends no logits for those steps. The scheduler makes such a step for a whole
+    batch in one call of the core, on llama.cpp's own buffer.
+    """
+
+    cursor: Cursor
+    """A copy, which the run moves."""
+    most_steps: int
+    rankings: list[Ranking] = field(default_factory=list)
+    """One for each step that was made."""
 
 
 class Need(NamedTuple):
@@ -21,6 +39,8 @@ class Need(NamedTuple):
     """The whole sequence."""
     lengths: list[int]
     """Logits are wanted after the first so many items, in rising order."""
+    run: GreedyRun | None = None
+    """For a need that is yielded alone, and has one length."""
 
 
 Steps: TypeAlias = Generator[list[Need], list[list[Logits]], T]

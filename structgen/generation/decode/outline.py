@@ -6,11 +6,13 @@ The grammar has accepted the text already, so nothing is checked here.
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass, field
 
 from structgen.schema.shapes import child_pointer
 
 _QUOTE, _BACKSLASH, _COMMA = b'"\\,'
+_SPECIAL = re.compile(rb'["\\]')
 _ENDS_WORD = frozenset(b" \t\r\n,]}")
 _SKIPPED = frozenset(b" \t\r\n:")
 
@@ -58,6 +60,10 @@ class Outline:
         return self._key_text is not None
 
     def feed(self, data: bytes | bytearray) -> None:
+        current = self.current
+        if current and current.kind == '"' and not self._is_escaped and not _SPECIAL.search(data):
+            self._size += len(data)
+            return
         for byte in data:
             self._take(byte)
             self._size += 1

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from structgen.generation.decode.answer import Answer, Choice, Origin, Step
 from structgen.generation.decode.needs import Steps
+from structgen.matching import rank
 
 
 class TokenPolicy:
@@ -13,6 +14,10 @@ class TokenPolicy:
 
     def __init__(self, answer: Answer) -> None:
         self._answer = answer
+
+    def is_plain(self) -> bool:
+        """Whether `choose` would leave the next token to the sampler, so that the loop need not call it."""
+        return True
 
     def choose(self, next_token: Callable[[], Steps[Choice]]) -> Steps[list[Step]]:
         """The next steps, where the grammar forces none."""
@@ -22,4 +27,5 @@ class TokenPolicy:
         """The loop has rewound the answer for a reason of its own."""
 
     def sample(self, choice: Choice) -> Step:
-        return Step(self._answer.sampler.select(choice.ids, choice.logits), Origin.CHOSEN, choice.odds())
+        token = self._answer.sampler.select(choice.ids, choice.row[choice.ids])
+        return Step(token, Origin.CHOSEN, rank(choice.ids, choice.row))

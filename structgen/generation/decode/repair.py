@@ -6,7 +6,6 @@ import heapq
 import json
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from structgen.errors import Problem
@@ -21,7 +20,7 @@ _MOST_BRANCHES = 256
 """From one value. Each holds a copy of the answer before it."""
 
 
-class Branch(NamedTuple):
+class Detour(NamedTuple):
     probability: float
     steps: list[Step]
     """Of the answer before it departs."""
@@ -35,7 +34,7 @@ class Repairer:
         self._answer = answer
         self._rejected: list[bytes] = []
         """Answers as far as the end of the value that was wrong with them."""
-        self._branches: dict[str, list[Branch]] = {}
+        self._branches: dict[str, list[Detour]] = {}
         self._distinct: set[str] = set()
         """Containers that were rejected for a repeat, and so are watched while they are written."""
         self._duplicates = 0
@@ -93,15 +92,15 @@ class Repairer:
         self._follow(best)
         return True
 
-    def _other_tokens(self, start: int, end: int, *, is_number: bool) -> Iterator[Branch]:
+    def _other_tokens(self, start: int, end: int, *, is_number: bool) -> Iterator[Detour]:
         answer = self._answer
         _, rivals = departures(answer, start, end, is_number=is_number)
         for rival in heapq.nlargest(_MOST_BRANCHES, rivals, key=lambda rival: rival.probability):
             if rival.token not in answer.model.end_tokens:
-                step = replace(answer.steps[rival.step], token=rival.token, origin=Origin.CHOSEN)
-                yield Branch(rival.probability, answer.steps[: rival.step], rival.text(answer), step)
+                step = Step(rival.token, Origin.CHOSEN, answer.steps[rival.step].ranking)
+                yield Detour(rival.probability, answer.steps[: rival.step], rival.text(answer), step)
 
-    def _other_values(self, value: Value) -> Iterator[Branch]:
+    def _other_values(self, value: Value) -> Iterator[Detour]:
         answer = self._answer
         if not (verdict := answer.verdict_on(value)):
             return
@@ -112,12 +111,12 @@ class Repairer:
             start = value.lead if text == END else value.start
             steps = answer.steps[: bisect_right(answer.offsets, start) - 1]
             other = value.pointer, verdict._replace(text=text)
-            yield Branch(shares[text], steps, bytes(answer.text[:start]) + text, other)
+            yield Detour(shares[text], steps, bytes(answer.text[:start]) + text, other)
 
     def _leads_back(self, text: bytes) -> bool:
         return any(text.startswith(rejected) or rejected.startswith(text) for rejected in self._rejected)
 
-    def _follow(self, branch: Branch) -> None:
+    def _follow(self, branch: Detour) -> None:
         answer = self._answer
         pairs = enumerate(zip(answer.steps, branch.steps, strict=False))
         shared = next((i for i, (ours, theirs) in pairs if ours is not theirs), len(branch.steps))

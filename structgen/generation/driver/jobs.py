@@ -56,6 +56,8 @@ class GeneratorJob(Job):
         self.poll()
 
     def poll(self) -> None:
+        if self._awaited and not self._is_cancelled and not any(map(_has_ended, self._awaited)):
+            return
         with self._running:
             self._resume()
         if self._is_cancelled:  # Perhaps just now, when it could not be closed.

@@ -38,7 +38,7 @@ class ContentWriter(ValueWriter):
         try:
             needs = next(steps)
             while True:
-                results = zip(needs, (yield needs), strict=True)
+                results = zip(needs, (yield [need._replace(run=None) for need in needs]), strict=True)
                 needs = steps.send([list(map(changed, rows, need.lengths)) for need, rows in results])
         except StopIteration as stop:
             reply: Reply = stop.value

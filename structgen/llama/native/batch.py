@@ -7,6 +7,7 @@ gives up the GIL, which a busy thread can then keep for milliseconds.
 from __future__ import annotations
 
 import ctypes
+from array import array
 from collections.abc import Sequence
 from itertools import accumulate, chain
 from typing import Any
@@ -18,6 +19,7 @@ from structgen.errors import BatchError
 from structgen.llama.batch import Entry
 
 _INT32_POINTER = ctypes.POINTER(ctypes.c_int32)
+_CODES = {ctypes.c_int8: "b", ctypes.c_int32: "i", ctypes.c_size_t: ctypes.c_size_t._type_}
 
 
 def pack(entries: Sequence[Entry], n_vocab: int, n_embd: int) -> tuple[llama_cpp.llama_batch, object]:
@@ -41,7 +43,7 @@ def pack(entries: Sequence[Entry], n_vocab: int, n_embd: int) -> tuple[llama_cpp
     counts = list(map(len, sequences))
     ids = _array(ctypes.c_int32, list(chain.from_iterable(sequences)))
     start, size = ctypes.addressof(ids), ctypes.sizeof(ctypes.c_int32)
-    starts = _array(ctypes.c_void_p, [start + size * offset for offset in accumulate(counts, initial=0)])
+    starts = _array(ctypes.c_size_t, [start + size * offset for offset in accumulate(counts, initial=0)])
     batch.n_seq_id = _array(ctypes.c_int32, counts)
     batch.seq_id = (_INT32_POINTER * len(starts)).from_buffer(starts)
     batch.logits = _array(ctypes.c_int8, logits)
@@ -49,4 +51,5 @@ def pack(entries: Sequence[Entry], n_vocab: int, n_embd: int) -> tuple[llama_cpp
 
 
 def _array(kind: Any, values: Sequence[int]) -> Any:
-    return (kind * len(values))(*values)
+    """An `array` is filled several times as fast as an array of ctypes."""
+    return (kind * len(values)).from_buffer(array(_CODES[kind], values))

@@ -147,6 +147,10 @@ private:
 
 }  // namespace
 
+Distance distance_to_end(Automaton& automaton, State state) {
+    return best_route(automaton, state).length;
+}
+
 std::optional<std::string> shortest_completion(Automaton& automaton, State state) {
     Route route = best_route(automaton, state);
     Writer writer(automaton, route.bytes);

@@ -188,4 +188,9 @@ std::optional<std::string> Cursor::shortest_completion() {
     return structgen::shortest_completion(automaton, place_.state);
 }
 
+Distance Cursor::distance_to_end() {
+    Automaton& automaton = prepare();
+    return structgen::distance_to_end(automaton, place_.state);
+}
+
 }  // namespace structgen

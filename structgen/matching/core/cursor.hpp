@@ -53,9 +53,11 @@ public:
     void rollback(int64_t steps);
 
     bool is_complete() const { return place_.cache->automaton.is_complete(place_.state); }
+    bool has_choice() const { return place_.cache->automaton.alive(place_.state).size() > 1; }
     std::string allowed_bytes() const;
     std::string forced_bytes();
     std::optional<std::string> shortest_completion();
+    Distance distance_to_end();
 
 private:
     struct Place {

@@ -4,29 +4,35 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from operator import attrgetter
 
 from structgen.errors import BatchError, ImageError
 from structgen.generation.backends.local.slots import Slot, Slots
-from structgen.generation.backends.local.tasks import Branch, Task
+from structgen.generation.backends.local.tasks import Lookup, Task
 from structgen.generation.backends.local.tree import Node
-from structgen.generation.decode.needs import Item, cell_count, common_length
-from structgen.llama import Batch, Context, Projector
+from structgen.generation.decode.needs import Item, Logits, cell_count, common_length
+from structgen.llama import Context, Projector
+from structgen.llama.batch import Entry, batch_of
+from structgen.matching import step_greedily
 
 _LONG_RUN = 64
 """So many tokens fill a tile of flash attention, which is fastest on the cells of a single task."""
 _CHECKPOINT_GAP = 16
 """An extra decode call is spent on a checkpoint only if that saves so many tokens."""
+_SEQUENCE = attrgetter("sequence")
 
 
 @dataclass(eq=False, slots=True)
-class _Entry:
+class _Cell:
     item: Item
-    parent: Node | _Entry
+    parent: Node | _Cell
     position: int
     slots: list[Slot]
     readers: list[Task]
     """The tasks that want its logits."""
+    node: Node = field(init=False)
+    """Once it has been evaluated."""
 
 
 class DecodeCall:
@@ -39,18 +45,21 @@ class DecodeCall:
         self._capacity = context.n_batch
         if context.model.sliding_window:  # A second physical batch could overwrite cells without a twin.
             self._capacity = min(context.n_batch, context.n_ubatch)
-        self._entries: dict[tuple[Node | _Entry, Item], _Entry] = {}
-        self._ends: dict[Slot, _Entry] = {}
+        self._entries: dict[tuple[Node | _Cell, Item], _Cell] = {}
+        self._ends: dict[Slot, _Cell] = {}
         self._spared = {task.head for task in tasks if task.head}
         self.served: dict[Task, None] = {}
         waiting = [task for task in tasks if task.pending]
-        readers = list(filter(self._is_reading, waiting))
+        steady = {task: head for task in waiting if (head := self._steady_head(task))}
+        readers = [task for task in waiting if task not in steady and self._is_reading(task)]
         reader = readers[0] if readers else None
         if reader and (not slots.can_couple or self._has_image(reader.pending[0])):
             self._add(reader, reader.pending[0], is_alone=True)
         else:
             others = [task for task in waiting if task not in readers] if is_dense or not reader else []
             for task in others + readers[:1]:
+                if task in steady and self._step(task, steady[task]):
+                    continue
                 for branch in task.pending[: 1 if is_narrow else None]:
                     self._add(task, branch, is_alone=False)
         if is_narrow:
@@ -62,10 +71,12 @@ class DecodeCall:
         entries, context = list(self._entries.values()), self._context
         first = entries[0]
         if isinstance(first.item, int):
-            batch = Batch(len(entries), self._slots.count)
-            for entry in entries:
-                sequences = [slot.sequence for slot in entry.slots]
-                batch.add(entry.item, entry.position, sequences, bool(entry.readers))  # type: ignore[arg-type]
+            batch = batch_of(
+                [
+                    Entry(each.item, each.position, tuple(map(_SEQUENCE, each.slots)), bool(each.readers))  # type: ignore[arg-type]
+                    for each in entries
+                ]
+            )
             began = time.perf_counter()
             context.decode(batch)
             context.synchronize()
@@ -78,23 +89,59 @@ class DecodeCall:
                 return
         self._record(entries, time.perf_counter() - began)
 
-    def _record(self, entries: list[_Entry], seconds: float) -> None:
-        nodes: dict[_Entry, Node] = {}
-        for index, entry in enumerate(entries):
-            parent = entry.parent if isinstance(entry.parent, Node) else nodes[entry.parent]
-            node = nodes[entry] = parent.child(entry.item)
-            if entry.readers:
-                row = self._context.logits(index)
-                for task in entry.readers:
-                    task.rows[node] = row
+    def _record(self, entries: list[_Cell], seconds: float) -> None:
+        for entry in entries:
+            parent = entry.parent
+            entry.node = (parent if isinstance(parent, Node) else parent.node).child(entry.item)
         for slot, entry in self._ends.items():
-            self._slots.advance(slot, nodes[entry])
+            self._slots.advance(slot, entry.node)
         for task in self.served:
             task.meter.decode_calls += 1
             task.meter.decode_seconds += seconds
+        if outputs := [entry for entry in entries if entry.readers]:
+            self._deliver(outputs, self._context.borrow_logits())
+
+    def _deliver(self, outputs: list[_Cell], logits: Logits) -> None:
+        """Greedy runs make their step, all in one call of the core. Other tasks get copies of their rows."""
+        running, copying = [], []
+        for row, entry in enumerate(outputs):
+            for task in entry.readers:
+                if run := task.pending[0].run:
+                    running.append((task, run, row))
+                else:
+                    copying.append((task, row))
+        cursors, rows = [run.cursor for _, run, _ in running], [row for _, _, row in running]
+        for (task, run, row), (ranking, goes_on) in zip(
+            running, step_greedily(cursors, logits, rows), strict=True
+        ):
+            if ranking is None:
+                copying.append((task, row))
+            else:
+                task.take(run, ranking, outputs[row].node, goes_on=goes_on)
+        for task, row in copying:
+            task.rows[outputs[row].node] = logits[row].copy()
+        for task in dict(copying):
             task.collect()
 
-    def _start(self, branch: Branch) -> tuple[Node, Node, Slot | None]:
+    def _steady_head(self, task: Task) -> Slot | None:
+        """A task's own slot, if all that it needs is one more token there. Most steps are so."""
+        head, branch = task.head, task.pending[0]
+        if head is None or head.node is not branch.node or len(task.pending) > 1 or task.stem:
+            return None
+        is_next = branch.lengths == [head.node.depth + 1] and isinstance(branch.items[head.node.depth], int)
+        return head if is_next and head.owner is task and self._slots.can_cut else None
+
+    def _step(self, task: Task, head: Slot) -> bool:
+        """What `_add` does for such a step. False if the call is full, or has that token already."""
+        node = head.node
+        key = node, task.pending[0].items[node.depth]
+        if key in self._entries or len(self._entries) >= self._capacity:
+            return False
+        self._entries[key] = self._ends[head] = _Cell(key[1], node, node.position, [head], [task])
+        self.served[task], head.is_anchor = None, False
+        return True
+
+    def _start(self, branch: Lookup) -> tuple[Node, Node, Slot | None]:
         """The last useful node in the cache, the one that evaluation can go on from, and its holder."""
         branch.node = branch.node.follow(branch.items)
         found = branch.node.ancestor(branch.wanted - 1)
@@ -105,22 +152,23 @@ class DecodeCall:
         branch = task.pending[0]
         return branch.wanted - self._depth(branch) > _LONG_RUN or self._has_image(branch)
 
-    def _has_image(self, branch: Branch) -> bool:
+    def _has_image(self, branch: Lookup) -> bool:
         return not all(isinstance(item, int) for item in branch.items[self._depth(branch) : branch.wanted])
 
-    def _depth(self, branch: Branch) -> int:
+    def _depth(self, branch: Lookup) -> int:
         """Where its evaluation starts."""
+        branch.node = branch.node.follow(branch.items)
         if branch.node.sequences and branch.node.depth < branch.wanted:
             return branch.node.depth
         return self._start(branch)[1].depth
 
-    def _add(self, task: Task, branch: Branch, *, is_alone: bool) -> None:
+    def _add(self, task: Task, branch: Lookup, *, is_alone: bool) -> None:
         """A branch that is alone has the call to itself."""
         found, base, source = self._start(branch)
         anchor = self._next_anchor(task, branch, base, found, is_alone=is_alone)
         run = self._run(task, branch, base.depth, anchor, is_alone=is_alone)
-        path: list[_Entry] = []
-        parent: Node | _Entry = base
+        path: list[_Cell] = []
+        parent: Node | _Cell = base
         while len(path) < len(run) and (entry := self._entries.get((parent, run[len(path)]))):
             path.append(parent := entry)
         fresh = run[len(path) : len(path) + self._capacity - len(self._entries)]
@@ -131,7 +179,7 @@ class DecodeCall:
             for entry in path:
                 entry.slots.append(slot)
             for item in fresh:
-                entry = self._entries[parent, item] = _Entry(
+                entry = self._entries[parent, item] = _Cell(
                     item, parent, base.position + len(path), [slot], []
                 )
                 path.append(parent := entry)
@@ -148,7 +196,7 @@ class DecodeCall:
         self.served[task] = None
 
     def _next_anchor(
-        self, task: Task, branch: Branch, base: Node, found: Node, *, is_alone: bool
+        self, task: Task, branch: Lookup, base: Node, found: Node, *, is_alone: bool
     ) -> int | None:
         """Where a state is worth keeping: at the stem's end, and on a recurrent model also where prompts
         have parted and just before the answer."""
@@ -160,7 +208,7 @@ class DecodeCall:
         return min((depth for depth in depths if depth >= base.depth + _CHECKPOINT_GAP), default=None)
 
     def _run(
-        self, task: Task, branch: Branch, start: int, anchor: int | None, *, is_alone: bool
+        self, task: Task, branch: Lookup, start: int, anchor: int | None, *, is_alone: bool
     ) -> list[Item]:
         """The items of a branch that one call can take: an image, or tokens up to the next stop."""
         goal = anchor or branch.lengths[-1]

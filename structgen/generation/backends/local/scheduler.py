@@ -129,7 +129,8 @@ class Scheduler:
         running = self._admit()
         for task in running:
             task.meter.share = 1 / len(running)
-            task.locate(self._slots.root)
+            if task.needs is not None:
+                task.locate(self._slots.root)
             if not task.meter.decode_calls:
                 self._find_prefix(task, running)
         call = DecodeCall(

@@ -74,7 +74,7 @@ class Slots:
             self.touch(source)
         if self._free:
             slot = Slot(self._free.pop(), self.root)
-            self.root.sequences.append(slot.sequence)
+            self.root.sequences += (slot.sequence,)
         else:
             victim = _least(slot for slot in self._used.values() if slot not in spared)
             if victim is None or (spare_anchors and victim.is_anchor):
@@ -114,8 +114,9 @@ class Slots:
 
     def supersede(self, node: Node, awaited: Container[Node]) -> None:
         """Drop the idle sequences that a new prompt leaves at or before `node`, to keep the cache compact."""
-        shared = set(node.lineage())
-        for slot in self._idle():
+        candidates = [slot for slot in self._idle() if _SUPERSEDED * slot.node.depth <= node.depth]
+        shared = set(node.lineage()) if candidates else ()
+        for slot in candidates:
             fork = next(each for each in slot.node.lineage() if each in shared or each in awaited)
             if fork in shared and _SUPERSEDED * slot.node.depth <= fork.depth < slot.node.depth:
                 self.drop(slot)
@@ -149,8 +150,7 @@ class Slots:
         for sequence in {slot.sequence, slot.sequence + self._twin}:
             self._cache.remove(sequence)
         slot.owner = None
-        slot.node.sequences.remove(slot.sequence)
-        slot.node.prune()
+        slot.node.release(slot.sequence)
         del self._used[slot.sequence]
         self._free.append(slot.sequence)
 
@@ -161,9 +161,8 @@ class Slots:
         if self._twin:
             self._cache.copy(slot.sequence, slot.sequence + self._twin, changed_from)
         left, slot.node = slot.node, node
-        node.sequences.append(slot.sequence)
-        left.sequences.remove(slot.sequence)
-        left.prune()
+        node.sequences += (slot.sequence,)
+        left.release(slot.sequence)
 
 
 def _least(slots: Iterable[Slot]) -> Slot | None:

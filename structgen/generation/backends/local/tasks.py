@@ -9,8 +9,9 @@ from structgen.errors import StructgenError
 from structgen.generation.backends.base import as_failure
 from structgen.generation.backends.local.slots import Slot
 from structgen.generation.backends.local.tree import Node
-from structgen.generation.decode.needs import Item, Logits, Need, Steps, common_length
+from structgen.generation.decode.needs import GreedyRun, Item, Logits, Need, Steps, common_length
 from structgen.generation.result import Reply
+from structgen.matching import Ranking
 
 
 @dataclass(slots=True)
@@ -25,9 +26,12 @@ class Meter:
 
 
 @dataclass(eq=False, slots=True)
-class Branch:
+class Lookup:
+    """A need, and how far it has been met."""
+
     items: list[Item]
     lengths: list[int]
+    run: GreedyRun | None
     node: Node
     """How far the cache holds it."""
     rows: list[Logits]
@@ -46,8 +50,8 @@ class Task:
     """The length of a prefix that is worth keeping on disk, while that has yet to be evaluated."""
     needs: list[Need] | None = None
     """What it has yielded, until that is turned into branches."""
-    branches: list[Branch] = field(default_factory=list)
-    pending: list[Branch] = field(default_factory=list)
+    branches: list[Lookup] = field(default_factory=list)
+    pending: list[Lookup] = field(default_factory=list)
     """The branches that lack logits. The longest is first, so that it carries those that it contains."""
     rows: dict[Node, Logits] = field(default_factory=dict)
     """Logits that may be asked for again."""
@@ -86,14 +90,12 @@ class Task:
 
     def locate(self, root: Node) -> None:
         """Find new needs in the tree. The search for each starts where the last one's ended."""
-        if self.needs is None:
-            return
-        last = self.branches[-1] if self.branches else Branch([], [], root, [])
+        needs, self.needs = self.needs or [], None
+        last = self.branches[-1] if self.branches else Lookup([], [], None, root, [])
         self.branches = []
-        for items, lengths in self.needs:
-            node = last.node.ancestor(common_length(last.items, items)).follow(items)
-            self.branches.append(last := Branch(items, lengths, node, []))
-        self.needs = None
+        for need in needs:
+            node = last.node.ancestor(common_length(last.items, need.items)).follow(need.items)
+            self.branches.append(last := Lookup(*need, node, []))
         self.pending = sorted((each for each in self.branches if each.lengths), key=_extent, reverse=True)
         earliest = min((branch.wanted for branch in self.pending), default=0)
         self.rows = {node: row for node, row in self.rows.items() if node.depth >= earliest}
@@ -109,6 +111,17 @@ class Task:
                 branch.rows.append(row)
         self.pending = [branch for branch in self.pending if len(branch.rows) < len(branch.lengths)]
 
+    def take(self, run: GreedyRun, ranking: Ranking, node: Node, *, goes_on: bool) -> None:
+        """Note the step of its greedy run that was made after `node`."""
+        branch = self.pending[0]
+        branch.node = node
+        run.rankings.append(ranking)
+        if goes_on and len(run.rankings) < run.most_steps:
+            branch.items.append(ranking.best)
+            branch.lengths[0] += 1
+        else:
+            self.pending = []
+
     def forget(self, root: Node) -> None:
         """The cache has been cleared."""
         self.head, self.rows = None, {}
@@ -116,5 +129,5 @@ class Task:
             branch.node = root
 
 
-def _extent(branch: Branch) -> int:
+def _extent(branch: Lookup) -> int:
     return branch.lengths[-1]

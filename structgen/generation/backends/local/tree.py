@@ -22,13 +22,13 @@ class Node:
         if parent is not None:
             self.position = parent.position + (1 if isinstance(item, int) else item.positions)
         self.children: dict[Item, Node] = {}
-        self.sequences: list[int] = []
+        self.sequences: tuple[int, ...] = ()
         """Those that end here."""
 
     def child(self, item: Item) -> Node:
-        if item not in self.children:
-            self.children[item] = Node(self, item)
-        return self.children[item]
+        if (child := self.children.get(item)) is None:
+            child = self.children[item] = Node(self, item)
+        return child
 
     def ancestor(self, depth: int) -> Node:
         node = self
@@ -63,8 +63,10 @@ class Node:
             node = next(reversed(node.children.values()))
         return node.sequences[-1]
 
-    def prune(self) -> None:
-        node = self
+    def release(self, sequence: int) -> None:
+        """A sequence no longer ends here. The nodes that only it held leave the tree."""
+        node, index = self, self.sequences.index(sequence)
+        self.sequences = self.sequences[:index] + self.sequences[index + 1 :]
         while node.depth and not (node.sequences or node.children):
             del node.parent.children[node.item]
             node = node.parent

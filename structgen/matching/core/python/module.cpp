@@ -1,9 +1,12 @@
 // The Python face of the core. It checks every argument, takes the locks and releases the GIL.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
 #include "../cursor.hpp"
+#include "../picking.hpp"
+#include "arrays.hpp"
 #include "loader.hpp"
 
 namespace nb = nanobind;
@@ -44,34 +47,6 @@ std::string_view view(const nb::bytes& bytes) {
 nb::bytes to_bytes(std::string_view bytes) {
     return nb::bytes(bytes.data(), bytes.size());
 }
-
-// The caller's array, borrowed for one call.
-class MaskBuffer {
-public:
-    explicit MaskBuffer(nb::handle array) {
-        if (PyObject_GetBuffer(array.ptr(), &buffer_, PyBUF_WRITABLE | PyBUF_FORMAT | PyBUF_C_CONTIGUOUS) ==
-            0) {
-            const std::string_view format = buffer_.format ? buffer_.format : "";
-            const bool is_integer = format == "i" || format == "I" || format == "l" || format == "L";
-            const bool is_aligned = reinterpret_cast<uintptr_t>(buffer_.buf) % alignof(uint32_t) == 0;
-            if (buffer_.ndim == 1 && buffer_.itemsize == sizeof(uint32_t) && is_integer && is_aligned) return;
-            PyBuffer_Release(&buffer_);
-        }
-        PyErr_Clear();
-        throw OptionError(
-            "a mask must be a writable, contiguous, one-dimensional int32 array; "
-            "make it with np.zeros((len(vocabulary) + 31) // 32, np.int32)");
-    }
-    MaskBuffer(const MaskBuffer&) = delete;
-    ~MaskBuffer() { PyBuffer_Release(&buffer_); }
-
-    std::span<uint32_t> words() const {
-        return {static_cast<uint32_t*>(buffer_.buf), static_cast<size_t>(buffer_.len) / sizeof(uint32_t)};
-    }
-
-private:
-    Py_buffer buffer_;
-};
 
 // Runs `work` under the binding's lock. The GIL is kept only if the lock is free and the work `is_quick`,
 // since taking it back from a busy thread costs milliseconds.
@@ -172,9 +147,9 @@ void define_cursor(nb::module_& module) {
         .def(
             "fill_mask",
             [](Cursor& self, nb::handle out) {
-                const MaskBuffer buffer(out);
+                const MaskArray mask(out);
                 locked(
-                    self.binding(), [&] { self.fill_mask(buffer.words()); },
+                    self.binding(), [&] { self.fill_mask(mask.values()); },
                     [&] { return self.is_mask_known(); });
             },
             nb::arg("out").none())
@@ -215,10 +190,53 @@ void define_cursor(nb::module_& module) {
              [](Cursor& self) {
                  return to_bytes(locked(self.binding(), [&] { return self.forced_bytes(); }));
              })
+        .def("distance_to_end",
+             [](Cursor& self) { return locked(self.binding(), [&] { return self.distance_to_end(); }); })
         .def("shortest_completion", [](Cursor& self) -> nb::object {
             const auto bytes = locked(self.binding(), [&] { return self.shortest_completion(); });
             return bytes ? nb::object(to_bytes(*bytes)) : nb::none();
         });
+}
+
+void define_ranking(nb::module_& module) {
+    nb::class_<Ranking>(module, "Ranking")
+        .def_ro("mass", &Ranking::mass)
+        .def_prop_ro("best", [](const Ranking& self) { return self.best()[0].token; })
+        .def("shares", [](const Ranking& self) {
+            nb::dict shares;
+            for (const auto& [token, share] : self.best()) shares[nb::int_(token)] = nb::float_(share);
+            return shares;
+        })
+        .def("share_of", [](const Ranking& self, const nb::bytes& text, size_t start, size_t end,
+                            const Shared<const Vocabulary>& vocabulary) {
+            return self.share_of(view(text).substr(0, end).substr(start), *vocabulary.pointer);
+        });
+
+    module.def("rank", [](nb::handle allowed, nb::handle row) {
+        const MaskArray mask(allowed);
+        const LogitArray logits(row);
+        if (32 * mask.values().size() < logits.values().size())
+            throw OptionError("the mask must have a bit for each logit");
+        return rank(mask.values(), logits.values());
+    });
+
+    // `rows` has a row number of the matrix `logits` for each cursor.
+    module.def("step_greedily", [](const std::vector<Cursor*>& cursors, nb::handle logits,
+                                   const std::vector<size_t>& rows) {
+        const LogitArray matrix(logits);
+        if (cursors.size() != rows.size() || std::ranges::count(cursors, nullptr))
+            throw OptionError("each row of logits needs one cursor");
+        std::vector<std::pair<std::optional<Ranking>, bool>> found(cursors.size());
+        const nb::gil_scoped_release release;
+        for (size_t index = 0; index < cursors.size(); ++index) {
+            const size_t size = cursors[index]->binding().vocabulary->size();
+            if (!size || rows[index] >= matrix.values().size() / size)
+                throw OptionError("there are too few logits");
+            if (const auto step = step_greedily(*cursors[index], matrix.values().subspan(rows[index] * size, size)))
+                found[index] = {step->ranking, step->goes_on};
+        }
+        return found;
+    });
 }
 
 }  // namespace
@@ -229,4 +247,5 @@ NB_MODULE(_structgen_core, module) {
     define_vocabulary(module);
     define_program(module);
     define_cursor(module);
+    define_ranking(module);
 }
