@@ -24,6 +24,7 @@ Ocr: TypeAlias = Literal["auto", "never", "always"]
 Pages: TypeAlias = Pdf | Pictures
 
 NEEDS_OCR = "install structgen with its `ocr` extra"
+_ILLEGIBLE = "OCR could not read {} lines; it needs sharp print in Latin, Chinese or Japanese script"
 
 
 def read_pages(file: Pages, ocr: Ocr, limits: Limits, before: int = 0, only: int | None = None) -> Document:
@@ -39,14 +40,14 @@ def read_pages(file: Pages, ocr: Ocr, limits: Limits, before: int = 0, only: int
         try:
             page = PageText(np.zeros(0, MARK), is_scan=True) if ocr == "always" else file.text(number)
             marks = page.marks
-            if (
-                page.is_scan and may_recognize
-            ):  # What the page holds as text is exact, so OCR does not see it.
+            if page.is_scan and may_recognize:
+                # What the page holds as text is exact, so OCR does not see it.
                 image = file.render(number, engine.LONGEST_SIDE, with_text=not len(marks))
                 found, illegible = engine.recognize(image, file.size(number)[0])
                 marks = np.concatenate([marks, found])
                 if illegible:
-                    problems.setdefault("OCR could not read some lines", []).append(number)
+                    problem = _ILLEGIBLE.format("most" if illegible > 0.5 else "some")
+                    problems.setdefault(problem, []).append(number)
         except InputError as error:
             problems.setdefault(error.message, []).append(number)
             continue

@@ -1,13 +1,14 @@
 """The real OCR models, on small pictures."""
 
 import json
-import re
 
+import numpy as np
 import pytest
 from PIL import Image
 
 import structgen
 from structgen.documents import ocr, page_sizes, render_page
+from structgen.documents.ocr import models, page, perspective
 from structgen.generation.backends.base import Abilities, FinishedAttempt
 from structgen.generation.driver.model import DrivenModel
 from structgen.generation.result import Field, Reply
@@ -23,13 +24,12 @@ TEXT = "\n".join(" | ".join(row) for row in ROWS)
 def small_pictures(monkeypatch):
     """The pages are a third of the usual size, so their text is as large to OCR as a real page's."""
     monkeypatch.setattr(ocr, "LONGEST_SIDE", 800)
-    monkeypatch.setattr(ocr, "_DETECTION_SIDE", 360)
+    monkeypatch.setattr(models, "_DETECTION_SIDE", 360)
 
 
 @pytest.fixture(scope="module")
 def picture():
-    page = render_page(pdf(table(60, (20, -150, -230), *ROWS, pitch=18)), 1, 3 * HEIGHT, format="pdf")
-    return page.crop((0, 0, 780, 420))
+    return scan(*table(60, (20, -150, -230), *ROWS, pitch=18))
 
 
 @pytest.mark.parametrize("degrees", [0, 5, 90, 182])
@@ -49,9 +49,9 @@ def test_a_photograph_is_shown_as_the_camera_was_held(picture):
 
 
 def test_only_the_scanned_page_is_recognised_and_its_stamp_is_read_once(picture, monkeypatch):
-    monkeypatch.setattr(ocr, "_DETECTION_SIDE", 560)
-    scan = [(picture, 0, 100, WIDTH, WIDTH * 420 / 780), (400, 780, "Received 3 May")]
-    document = structgen.read(pdf([(50, 50, "Overleaf")], scan), format="pdf")
+    monkeypatch.setattr(models, "_DETECTION_SIDE", 560)
+    scanned = [(picture, 0, 100, WIDTH, WIDTH * 420 / 780), (400, 780, "Received 3 May")]
+    document = structgen.read(pdf([(50, 50, "Overleaf")], scanned), format="pdf")
     assert (document.text, document.warnings) == (f"Overleaf\n\n{TEXT}\n\nReceived 3 May", ())
     assert document.confidence(0, 8) == 1 > document.confidence(10, 10 + len(TEXT))
 
@@ -82,16 +82,40 @@ def test_the_doubt_of_ocr_lowers_the_confidence_and_asks_for_review():
     assert (field.confidence, field.needs_review) == (pytest.approx(0.6), True)
 
 
-def test_a_line_that_is_not_read_as_words_gives_a_warning(monkeypatch):
-    read = ocr._read
+def scan(*texts):
+    return render_page(pdf(texts), 1, 3 * HEIGHT, format="pdf").crop((0, 0, 780, 420))
 
-    def digits_only(image, lines):
-        """As the model reads a script that it lacks."""
-        result = read(image, lines)
-        result.txts = [re.sub(r"[^\d.]", "", text) for text in result.txts]
-        return result
 
-    monkeypatch.setattr(ocr, "_read", digits_only)
-    page = render_page(pdf([(20, 60, "The sum of this invoice is 12.80")]), 1, 3 * HEIGHT, format="pdf")
-    document = structgen.read(saved(page.crop((0, 0, 780, 420))), format="png")
-    assert document.warnings == ("page 1: OCR could not read some lines",)
+def test_a_script_that_the_model_lacks_gives_a_warning_and_doubtful_values(monkeypatch):
+    def digits_only(line):
+        """As the model reads Cyrillic or Hangul."""
+        reading = models.read(line)
+        kept = [at for at, character in enumerate(reading.text) if not character.isalpha()]
+        return models.Reading("".join(reading.text[at] for at in kept), *(each[kept] for each in reading[1:]))
+
+    monkeypatch.setattr(page, "read", digits_only)
+    document = structgen.read(saved(scan((20, 60, "The sum of this invoice is 12.80"))), format="png")
+    assert (document.text, document.confidence(0, 5)) == ("12.80", 0.5)
+    assert document.warnings[0].startswith("page 1: OCR could not read most lines; it needs")
+
+
+def test_cells_that_nearly_touch_stay_apart_and_a_large_title_stays_one_word():
+    rows = [("Item", "Qty", "Unit"), ("Hemp rope", "12", "coil"), ("Storm lamp", "7", "each")]
+    picture = scan((20, 35, "FACTURE", 22), *table(70, (20, -150, 159), *rows, pitch=18))
+    assert structgen.read(saved(picture), format="png").text == "FACTURE\n\n" + "\n".join(
+        map(" | ".join, rows)
+    )
+
+
+def test_the_rows_and_columns_of_a_photograph_taken_at_an_angle_are_made_parallel():
+    grid = np.array([[(x, y), (x + 300, y)] for x in (0, 500, 1000) for y in range(0, 1400, 100)], float)
+    camera = np.array([[1, 0.04, 0], [0.02, 1, 0], [6e-5, 9e-5, 1]])
+
+    def seen(points):
+        projected = np.insert(points, 2, 1, axis=-1) @ camera.T
+        return projected[..., :2] / projected[..., 2:]
+
+    quads = seen(grid[:, [0, 1, 1, 0]] + [(0, -30), (0, -30), (0, 10), (0, 10)])
+    starts = perspective.flattening(quads, seen(grid), 0)(seen(grid[:, 0])).reshape(3, -1, 2)
+    assert np.ptp(starts[..., 0], axis=1).max() < 8
+    assert np.ptp(starts[..., 1], axis=0).max() < 4

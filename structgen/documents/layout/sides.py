@@ -34,10 +34,12 @@ def side_by_side(page: Sequence[Line], grids: Sequence[Grid]) -> list[list[Phras
         is_across = len(grid.lines[0]) >= len(grid.columns) - 1 > 2
         if grid in priced and is_across and len(grid.columns.numeric) > 1:
             continue
+        # The values of a small table may be far below their labels.
+        bound = {each.end - 1 for each in grids if each is not grid and 1 < len(each.lines) < 4}
         for seed in [range(grid.start, grid.end), *([] if grid in priced else _bands(grid))]:
             columns = _columns(grid, page[seed.start : seed.stop])
             for before, after in pairwise(columns):
-                parts = _around(page, seed, taken, before, after)
+                parts = _around(page, seed, taken, bound, before, after)
                 are_texts = grid not in priced and _are_texts(before, after)
                 if are_texts or _are_apart(lines(parts[1]), lines(parts[2]), usual):
                     return parts
@@ -63,9 +65,12 @@ def _columns(grid: Grid, found: Sequence[Line]) -> Columns:
 
 
 def _around(
-    page: Sequence[Line], seed: range, taken: Set[int], before: Column, after: Column
+    page: Sequence[Line], seed: range, taken: Set[int], bound: Set[int], before: Column, after: Column
 ) -> list[list[Phrase]]:
-    """The parts of the page, if the seed is cut between two columns, with the lines that go on with it."""
+    """The parts of the page, if the seed is cut between two columns, with the lines that go on with it.
+
+    The lines that are `taken` stay out, and one that is `bound` is not parted from the line above it.
+    """
     halves: list[list[Phrase]] = [[], []]
     for phrase in chain(*page[seed.start : seed.stop]):
         halves[phrase.left >= after.left].append(phrase)
@@ -81,7 +86,8 @@ def _around(
                 break
             # A line may start one block, beside another that goes on past it.
             onward = page[index + indexes.step] if index + indexes.step in indexes else []
-            if not any(are_close(each, other) for each in (*page[index], *onward) for other in half(each)):
+            is_near = any(are_close(each, other) for each in (*page[index], *onward) for other in half(each))
+            if not (is_near or (max(index, index - indexes.step) in bound)):
                 break
             for each in page[index]:
                 half(each).append(each)
