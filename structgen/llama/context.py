@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen.errors import BatchError, CacheFullError, ModelError, OptionError
-from structgen.llama import hardware
+from structgen.llama import hardware, threads
 from structgen.llama.adapter import REGISTRY_LOCK, Adapter, Adapters, load_adapters
 from structgen.llama.batch import Batch, Entry
 from structgen.llama.cache import Cache
@@ -26,6 +26,7 @@ from structgen.llama.model import Model
 from structgen.llama.native import fork, library
 from structgen.llama.native.batch import pack
 from structgen.llama.native.handles import Pointer, Resource
+from structgen.llama.native.outputs import borrowed, copied
 from structgen.llama.native.settings import context_settings
 from structgen.llama.params import ContextParams
 
@@ -112,6 +113,8 @@ class Context(Resource):
             pointer = self.pointer
             if max(self.n_threads, self.n_threads_batch) > 1:
                 fork.forbid()
+                limit = threads.HEADROOM.limit
+                llama_cpp.llama_set_n_threads(pointer, limit(self.n_threads), limit(self.n_threads_batch))
             self.version += 1
             self._decoded = ()
             if size < _INTERRUPTIBLE_SIZE or not library.hears_interrupts():
@@ -140,7 +143,7 @@ class Context(Resource):
             pointer = self.pointer
             if self._pools:
                 raise OptionError("a context that pools embeddings gives no logits; use sequence_embedding")
-            return _copy(llama_cpp.llama_get_logits_ith(pointer, self._output(index)), self.model.n_vocab)
+            return copied(llama_cpp.llama_get_logits_ith(pointer, self._output(index)), self.model.n_vocab)
 
     def borrow_logits(self) -> NDArray[np.float32]:
         """A row for each entry of the last batch that has logits, in llama.cpp's own memory.
@@ -151,11 +154,7 @@ class Context(Resource):
             count = sum(entry.logits for entry in self._decoded)
             if self.params.embeddings or not (address := llama_cpp.llama_get_logits(self.pointer)):
                 return np.stack([self.logits(at) for at, entry in enumerate(self._decoded) if entry.logits])
-            memory = (ctypes.c_float * (count * self.model.n_vocab)).from_address(
-                ctypes.addressof(address.contents)
-            )
-            memory.owner = self.pointer  # Another thread may close the context meanwhile.
-            return np.frombuffer(memory, np.float32).reshape(count, -1)
+            return borrowed(address, (count, self.model.n_vocab), self.pointer)
 
     def embedding(self, index: int = -1) -> NDArray[np.float32]:
         """The last hidden state of an entry of the last batch."""
@@ -163,7 +162,7 @@ class Context(Resource):
             pointer = self.pointer
             if not self.params.embeddings or self._pools:
                 raise OptionError("embeddings by token need embeddings=True and pooling_type='none'")
-            return _copy(llama_cpp.llama_get_embeddings_ith(pointer, self._output(index)), self._output_size)
+            return copied(llama_cpp.llama_get_embeddings_ith(pointer, self._output(index)), self._output_size)
 
     def sequence_embedding(self, sequence: int = 0) -> NDArray[np.float32]:
         """The pooled embedding of a sequence's entries in the last batch; with "rank", its scores."""
@@ -178,7 +177,7 @@ class Context(Resource):
                 raise BatchError(f"sequence {sequence} was not in the last batch; decode it first")
             ranks = self._pooling == llama_cpp.LLAMA_POOLING_TYPE_RANK
             size = llama_cpp.llama_model_n_cls_out(self.model.pointer) if ranks else self._output_size
-            return _copy(llama_cpp.llama_get_embeddings_seq(pointer, sequence), size)
+            return copied(llama_cpp.llama_get_embeddings_seq(pointer, sequence), size)
 
     def set_adapters(self, adapters: Adapters = ()) -> None:
         """Use just these LoRA adapters: `Adapter`s or paths, or a mapping from those to scales.
@@ -296,11 +295,3 @@ def _check_memory(model: Model, params: ContextParams, n_ctx: int) -> None:
             f"a context of {n_ctx:,} tokens takes {needed / 1e6:,.0f} MB, and {usable / 1e6:,.0f} MB are "
             "available; lower n_ctx, or set type_k and type_v to 'q8_0'"
         )
-
-
-def _copy(address: Any, size: int) -> NDArray[np.float32]:
-    if not address:
-        raise ModelError("this model does not give that output; check that it is of the kind that you need")
-    values = np.empty(size, np.float32)
-    ctypes.memmove(values.ctypes.data, address, values.nbytes)
-    return values

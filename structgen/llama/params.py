@@ -95,9 +95,10 @@ class ContextParams(Record):
     n_seq_max: int | None = None
     """Sequences that the cache can hold; None is one. For `load`, the requests that it batches."""
     n_threads: int | None = None
-    """Threads for a batch of one token; None is the physical cores that the process may use."""
+    """Most threads for a batch of one token; None is the physical cores that the process may use. Fewer run
+    while other processes keep the processors busy."""
     n_threads_batch: int | None = None
-    """Threads for larger batches; None is `n_threads`."""
+    """Most threads for larger batches; None is `n_threads`."""
     rope_scaling_type: RopeScaling | None = None
     rope_freq_base: float | None = None
     rope_freq_scale: float | None = None
