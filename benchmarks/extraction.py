@@ -4,7 +4,11 @@
 
 SET.schema.json is an object's schema, and SET.jsonl and SET.examples.jsonl have `input` and `expected`.
 The default is data/rentals: invented advertisements, model-labelled. F1 counts values that are not null.
-The first record runs once untimed, so that each runner starts with its shared prompt cached.
+A short text runs first, untimed, so that each runner starts with its shared prompt cached.
+
+The floor is what the weights alone cost for the tokens that every method has to evaluate: those of the text,
+and those of the answer before its last value. It takes the best speed of a full batch with nothing cached
+and no logits, so it leaves out attention and the fixed cost of each decode call.
 """
 
 from __future__ import annotations
@@ -22,12 +26,15 @@ import jsonschema
 import numpy as np
 
 import structgen
-from structgen import hub
+from structgen import hub, llama
 from structgen.generation.prompt.schema_text import describe
+from structgen.llama.attention import with_fastest_attention
 from structgen.llama.hardware import usable_cores
 from structgen.pipeline import Score, score
 
 MAX_TOKENS = 700
+WARM_UP = "None."
+FULL_BATCH = 128
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ def llama_cpp_python(task: Task, *, constrained: bool) -> Runner:
             "this build of llama-cpp-python would crash by itself; see docs/reference/runtime.md"
         )
     threads = usable_cores()
-    model = Llama(str(task.model), n_ctx=4096, n_threads=threads, n_threads_batch=threads, verbose=False)
+    model = Llama(str(task.model), n_ctx=8192, n_threads=threads, n_threads_batch=threads, verbose=False)
     shared = [("system", describe(structgen.compile(task.schema).fields))]
     for text, value in task.examples:
         shared += ("user", text), ("assistant", json.dumps(value, ensure_ascii=False))
@@ -91,7 +98,7 @@ RUNNERS: dict[str, Callable[[Task], Runner]] = {
 
 def measure(name: str, task: Task, records: list[tuple[str, Any]], save: Path | None) -> dict[str, float]:
     runner, (texts, expected) = RUNNERS[name](task), map(list, zip(*records, strict=True))
-    runner(texts[:1])
+    runner([WARM_UP])
     began = time.perf_counter()
     answers = runner(texts)
     seconds = time.perf_counter() - began
@@ -112,7 +119,26 @@ def measure(name: str, task: Task, records: list[tuple[str, Any]], save: Path | 
                 print(json.dumps({"run": name, "value": result.value, "confidence": confidence}), file=file)
     if name == "structgen":
         figures["share outside decode"] = 1 - sum(result.usage.decode_seconds for result in results) / seconds
+    if name in ("structgen", "structgen-batch"):
+        with llama.Model(task.model) as weights:
+            figures["times the floor"] = seconds / floor_seconds(weights, texts, results)
     return figures
+
+
+def floor_seconds(weights: llama.Model, texts: list[str], results: list[structgen.Result[Any]]) -> float:
+    needed = [*texts, *(result.text.rpartition('":')[0] for result in results)]
+    times = []
+    for params in (plain := llama.ContextParams(n_ctx=FULL_BATCH), with_fastest_attention(weights, plain)):
+        with llama.Context(weights, params) as context:
+            for _ in range(3):
+                batch = llama.Batch(FULL_BATCH)
+                batch.add_sequence(range(FULL_BATCH))
+                context.cache.clear()
+                began = time.perf_counter()
+                context.decode(batch)
+                context.synchronize()
+                times.append(time.perf_counter() - began)
+    return min(times) / FULL_BATCH * sum(len(weights.spell(text)) for text in needed)
 
 
 def confidence_figures(results: list[structgen.Result[Any]], scored: Score) -> dict[str, float]:

@@ -3,8 +3,8 @@
     python benchmarks/grid.py [--model MODEL] [--server PROGRAM] [--cell TOKENS RECORDS ...] [--items N ...]
 
 A text is advertisements from data/rentals, and an answer lists a fixed number of homes. Every runner gets
-the same texts and examples, and starts with its shared prompt cached. The floor is the time of evaluating
-just the text's and the answer's tokens, in full batches. The output is a Markdown table.
+the same texts and examples, and starts with its shared prompt cached. The floor is that of extraction.py.
+The output is a Markdown table.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from statistics import mean
 from typing import Any
 
 import httpx
-from extraction import MAX_TOKENS, RUNNERS, Runner, Task, read_records
+from extraction import MAX_TOKENS, RUNNERS, Runner, Task, floor_seconds, read_records
 
 import structgen
 from structgen import hub, llama
@@ -115,20 +115,6 @@ def server_runner(task: Task, client: httpx.Client) -> Runner:
     return run
 
 
-def floor_seconds(weights: llama.Model, cached: int, needed: int) -> float:
-    with llama.Context(weights, llama.ContextParams(n_ctx=cached + needed)) as context:
-
-        def evaluate(first: int, end: int) -> None:
-            for start in range(first, end, context.n_batch):
-                batch = llama.Batch(context.n_batch)
-                batch.add_sequence(range(start, min(end, start + context.n_batch)), start, logits=True)
-                context.decode(batch)
-                context.synchronize()
-
-        evaluate(0, cached)
-        return timed(evaluate, cached, cached + needed)[0]
-
-
 def timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
     began = time.perf_counter()
     result = function(*arguments)
@@ -141,10 +127,9 @@ def row(weights: llama.Model, runners: dict[str, Runner], tokens: int, count: in
     for name, (_, answers) in runs.items():
         if not all(getattr(answer, "value", answer) for answer in answers):
             print(f"{name} left an answer unfinished", file=sys.stderr)
-    usages = [result.usage for result in runs["structgen"][1]]
-    cached = round(mean(usage.cached_tokens for usage in usages))
-    answer = round(mean(usage.completion_tokens for usage in usages))
-    floor = floor_seconds(weights, cached, round(mean(u.prompt_tokens for u in usages)) - cached + answer)
+    results = runs["structgen-batch"][1]
+    answer = round(mean(result.usage.completion_tokens for result in results))
+    floor = floor_seconds(weights, texts, results) / count
     peer, server, single, batch = seconds = [runs[name][0] / count for name in COLUMNS]
     cells = [f"{tokens:,}", str(answer), str(count), *(f"{each:.2f}" for each in [*seconds, floor])]
     cells += [f"{ratio:.1f}×" for ratio in (peer / single, peer / batch, server / batch)]
