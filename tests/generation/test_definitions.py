@@ -2,9 +2,10 @@
 
 import enum
 import json
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 import structgen
 from structgen.generation.conversation import Message
@@ -56,6 +57,23 @@ def test_every_key_and_option_is_shown(parameter):
     prompt = template.prompt([Message("user", "?")], tools=template.fit_tools(TOOLS))
     assert all(word in prompt for word in ("kelvin", "city", "near", "parcel"))
     assert "$ref" not in prompt
+
+
+def test_what_generators_add_to_every_schema_is_not_shown():
+    def rename(new_name: str, title: Annotated[str, Field(title="Form of address")]):
+        """Rename."""
+
+    [tool] = structgen.compile(structgen.Tools([rename])).target.tools.values()
+    [shown] = Template(listing("{{ name }} {{ p | tojson }}")).fit_tools([tool.definition()])
+    assert shown["function"]["parameters"] == {
+        "type": "object",
+        "properties": {
+            "new_name": {"type": "string"},
+            "title": {"type": "string", "title": "Form of address"},
+        },
+        "required": ["new_name", "title"],
+    }
+    assert tool.definition()["function"]["parameters"]["properties"]["new_name"]["title"] == "New Name"
 
 
 def test_a_template_that_cannot_show_them_gives_way():

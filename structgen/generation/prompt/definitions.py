@@ -22,8 +22,11 @@ _TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", 
 
 
 def simpler_forms(tools: Definitions) -> Iterator[Definitions]:
-    """Without references; then with one type for each value; then with the details in descriptions."""
+    """Without references or boilerplate; then with one type for each value; then with details as prose."""
     schemas = [_inlined(tool["function"]["parameters"]) for tool in tools]
+    for schema in schemas:
+        schema.pop("title", None)
+        _remove_boilerplate(schema)
     for form in (schemas, map(_typed, schemas), map(_described, schemas)):
         pairs = zip(tools, form, strict=True)
         yield [{**tool, "function": {**tool["function"], "parameters": schema}} for tool, schema in pairs]
@@ -46,6 +49,21 @@ def _children(schema: Schema) -> Iterator[Schema]:
     inner = [*schema.get("properties", {}).values(), schema.get("items")]
     inner += [branch for key in _BRANCHES for branch in schema.get(key, ())]
     return (each for each in inner if isinstance(each, dict))
+
+
+def _remove_boilerplate(schema: Schema) -> None:
+    """What Pydantic and strict mode add to every schema, and models were not trained on.
+
+    With it, Granite's probability of a plainly needed call can fall from 0.98 to 0.31.
+    """
+    schema.pop("$schema", None)
+    if schema.get("additionalProperties") is False:
+        del schema["additionalProperties"]
+    for key, inner in schema.get("properties", {}).items():
+        if isinstance(inner, dict) and inner.get("title") == key.title().replace("_", " "):
+            del inner["title"]
+    for inner in _children(schema):
+        _remove_boilerplate(inner)
 
 
 def _inlined(root: Schema) -> Schema:
