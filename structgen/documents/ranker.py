@@ -11,7 +11,7 @@ is nowhere spelt out, or of "none" for a null or a false.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self, TypeAlias
 
@@ -34,7 +34,7 @@ They say what a document is, whose it is, and of what date."""
 _PASSAGES_A_FIELD = 2
 _RIVAL = 1.0
 """A further passage is read if its score is within this of the best one's."""
-_STEPS, _RATE, _TERM_PENALTY, _KEPT_TERMS = 100, 0.2, 1.0, 300
+_PENALTY, _TERM_PENALTY, _KEPT_TERMS = 0.3, 1.0, 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,50 +115,41 @@ def _name(query: Query) -> Weights:
 
 def _fit(query: Query, cases: Sequence[tuple[Passages, Evidence]]) -> dict[str, float]:
     """The most likely weights, drawn towards the prior."""
+    from scipy import optimize, sparse
+
     seen = Counter(term for passages, _ in cases for term in set().union(*passages.terms))
     vocabulary = {term: index for index, term in enumerate(sorted(term for term in seen if seen[term] > 2))}
     all_terms = [each for passages, _ in cases for each in (*passages.terms, ())]
     pairs = [
         (row, vocabulary[term]) for row, each in enumerate(all_terms) for term in each if term in vocabulary
     ]
-    rows, columns = np.array(pairs, int).reshape(-1, 2).T
+    has_term = sparse.coo_array(
+        (np.ones(len(pairs)), np.array(pairs, int).reshape(-1, 2).T), (len(all_terms), len(vocabulary))
+    )
     dense = np.vstack([_features(passages, query) for passages, _ in cases])
+    features = sparse.hstack([sparse.coo_array(dense), has_term], "csr")
     is_right = np.concatenate([_right(*case) for case in cases])
     texts = np.repeat(np.arange(len(cases)), [len(passages.spans) + 1 for passages, _ in cases])
 
     prior = np.array([*_PRIOR.values(), *[0.0] * len(vocabulary)])
-    penalty = np.array([*[0.02] * len(_PRIOR), *[_TERM_PENALTY] * len(vocabulary)])
+    penalty = np.array([*[_PENALTY] * len(_PRIOR), *[_TERM_PENALTY] * len(vocabulary)])
 
     def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        scores = dense @ weights[: len(_PRIOR)] + np.bincount(
-            rows, weights[len(_PRIOR) :][columns], len(dense)
-        )
-        shares = _softmax(scores, texts)
+        shares = _softmax(scores := features @ weights, texts)
         errors = shares - _softmax(np.where(is_right, scores, -np.inf), texts)
-        gradient = np.concatenate([errors @ dense, np.bincount(columns, errors[rows], len(vocabulary))])
-        value = (
-            penalty @ (weights - prior) ** 2 / 2 - np.log(np.bincount(texts, shares * is_right) + 1e-12).sum()
+        likelihood = np.log(np.bincount(texts, shares * is_right) + 1e-12).sum()
+        return penalty @ (weights - prior) ** 2 / 2 - likelihood, errors @ features + penalty * (
+            weights - prior
         )
-        return float(value), gradient + penalty * (weights - prior)
 
     # From the prior alone, a passage that only repeats the field's name would keep all of the credit.
-    weights = min((_descend(loss, start) for start in (prior, 0 * prior)), key=lambda each: loss(each)[0])
+    fits = (
+        optimize.minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-5) for start in (prior, 0 * prior)
+    )
+    weights = min(fits, key=lambda fit: fit.fun).x
     fitted = dict(zip([*_PRIOR, *vocabulary], weights.round(3).tolist(), strict=True))
     kept = sorted(vocabulary, key=lambda term: -abs(fitted[term]))[:_KEPT_TERMS]
     return {name: fitted[name] for name in (*_PRIOR, *kept)}
-
-
-def _descend(
-    loss: Callable[[NDArray[np.float64]], tuple[float, NDArray[np.float64]]], weights: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """Adam, at a falling rate."""
-    mean = variance = 0 * weights
-    for step in range(1, _STEPS + 1):
-        _, gradient = loss(weights)
-        mean, variance = 0.9 * mean + 0.1 * gradient, 0.99 * variance + 0.01 * gradient**2
-        rate = _RATE * (1 - step / (_STEPS + 1))
-        weights = weights - rate * mean / (1 - 0.9**step) / (np.sqrt(variance / (1 - 0.99**step)) + 0.1)
-    return weights
 
 
 def _right(passages: Passages, evidence: Evidence) -> NDArray[np.bool_]:
