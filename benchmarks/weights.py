@@ -4,7 +4,7 @@
     python -m benchmarks.weights fit SAVED [--report]
 
 `observe` is the only step that needs a model. It walks training records of the sets in the folder SETS,
-which are laid out as for extraction.py, and of those in made_up.py, and saves each slot in the folder SAVED.
+which are laid out as for extraction.py, and those of made_up.py and shapes.py. It saves each slot in SAVED.
 `fit` writes structgen/generation/choosing/weights.json. The search at a slot follows the weights, so after a
 large change, observe and fit once more.
 """
@@ -24,11 +24,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import structgen
-from benchmarks import made_up
+from benchmarks import made_up, shapes
 from benchmarks.extraction import read_records
 from structgen.generation import choosing
 from structgen.generation.arguments import Call
-from structgen.generation.choosing.fitting import Features, fit_features
+from structgen.generation.choosing.fitting import Features, fit
 from structgen.generation.choosing.scorer import Scorer, softmax
 from structgen.generation.choosing.slot import Observation
 from structgen.generation.choosing.weights import Weights
@@ -37,12 +37,13 @@ from structgen.generation.request import json_text
 CHARACTERS = 12_000
 """Each set is walked once with examples and once without, for so many characters of its texts and labels."""
 MADE_UP = {each.name for each in made_up.sets(0, seed=0)}
+WRITTEN = {each.name for each in shapes.sets("fitted")}
 START = Weights({"model: log probability": {"any": 0.5}})
 FAMILIES = {
     "The model's size": ("model: sureness by",),
-    "The model among mentions": ("model: share", "model: sureness of"),
+    "Arithmetic": ("number:",),
     "The answer to no text": ("blank:",),
-    "Sibling fields": ("siblings:",),
+    "Sibling lists": ("siblings:",),
     "Edges": ("start:", "end:", "span: over", "span: change", "span: whole", "span: un", "span: date"),
     "Rows": ("row:", "order:", "like earlier", "span: used", "start: used", "span: shared", "value:"),
     "Tables": ("table:",),
@@ -78,6 +79,11 @@ def jobs(folder: Path, share: float) -> Iterator[Job]:
     for name, schema, records in made_up.sets(40, seed=0):
         yield Job(name, schema, [], _first(records[2:], share * 0.6))
         yield Job(name, schema, records[:2], _first(records[:1:-1], share / 5)[:8])
+    for name, schema, records in shapes.sets("fitted"):
+        yield Job(name, schema, [], records)
+        yield Job(name, schema, records[: shapes.EXAMPLES], records[shapes.EXAMPLES :])
+        if (plain := _unmarked(schema)) != schema:
+            yield Job(f"{name}-plain", plain, records[:2], records[shapes.EXAMPLES :])
 
 
 def _size(records: made_up.Records) -> int:
@@ -114,7 +120,7 @@ def load(saved: Path) -> dict[str, Slots]:
     for path in sorted(saved.glob("*.pickle")):
         schema, examples, observations = pickle.loads(path.read_bytes())
         scorer = Scorer.of(structgen.compile(schema), examples)
-        importance = min(2.0, (300 / max(1, len(observations))) ** 0.5)
+        importance = min(4.0, (300 / max(1, len(observations))) ** 0.5)
         found[path.stem] = [(each, Features.of(each, scorer, importance)) for each in observations]
     return found
 
@@ -124,7 +130,8 @@ def set_of(job: str) -> str:
 
 
 def group_of(job: str) -> str:
-    return "made up" if set_of(job) in MADE_UP else set_of(job)
+    name = set_of(job)
+    return "made by rule" if name in MADE_UP else "model-written" if name in WRITTEN else name
 
 
 def fitted(found: dict[str, Slots], without: Callable[[str], bool] = lambda _: False) -> Weights:
@@ -134,7 +141,7 @@ def fitted(found: dict[str, Slots], without: Callable[[str], bool] = lambda _: F
         slots.append(
             replace(features, names=tuple(features.names[at] for at in kept), values=features.values[kept])
         )
-    return fit_features(slots, start=START, by_field=False)
+    return fit(slots, start=START, by_field=False)
 
 
 def error(slots: Slots, weights: Weights | None) -> float:
@@ -157,7 +164,7 @@ def error(slots: Slots, weights: Weights | None) -> float:
 
 
 def report(found: dict[str, Slots], weights: Weights) -> None:
-    """The made-up sets count as one."""
+    """The sets that are made by rule count as one, and so do the model-written ones."""
     sets: defaultdict[str, Slots] = defaultdict(list)
     for job, slots in found.items():
         sets[group_of(job)] += slots

@@ -13,7 +13,7 @@ import numpy as np
 from structgen.compiler import CompiledGrammar
 from structgen.documents.ranker import Ranker
 from structgen.errors import InputError
-from structgen.generation.choosing.fitting import Features, fit_features
+from structgen.generation.choosing.fitting import Features, fit
 from structgen.generation.choosing.weights import Weights
 from structgen.generation.driver.chunks import with_source
 from structgen.generation.driver.model import DrivenModel
@@ -222,7 +222,7 @@ class Tuner:
 
 def _fitted(folds: Sequence[Sequence[Features]], start: Weights | None) -> Weights | None:
     """A server gives no logits, so it has no weights."""
-    return start and fit_features([each for fold in folds for each in fold], start=start, by_field=True)
+    return start and fit([each for fold in folds for each in fold], start=start, by_field=True)
 
 
 def _first_items(fold: Sequence[Item]) -> Sequence[Item]:

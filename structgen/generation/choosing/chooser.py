@@ -144,7 +144,7 @@ class Chooser(TokenPolicy):
         )
         ahead = Lookahead(self._answer, self._waiting, self._room)
         siblings = self._siblings if self._siblings and self._siblings.covers(slot.pointer) else None
-        # In every row, the look at its other fields would take about as long as the row itself.
+        # In every row, the look at its other lists would take about as long as the row itself.
         if not (siblings or slot.row) and (siblings := (yield from Siblings.measure(position, ahead))):
             self._siblings = siblings
         search = Search(position, slot, ahead, self._scorer, self._blanks.get(slot.pattern, {}), siblings)

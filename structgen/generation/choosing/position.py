@@ -135,7 +135,7 @@ def name_of(field: Field) -> Name:
     while described.pointer.endswith("/*") and described.parent:
         described = described.parent.field
     key = _unescaped(described.pointer.rpartition("/")[2])
-    return Name(field.pointer, key, field.description or described.description)
+    return Name(field.pointer, key, field.description or described.description, "null" in field.kinds)
 
 
 @lru_cache(maxsize=64)

@@ -11,6 +11,7 @@ import numpy as np
 
 from structgen.compiler import CompiledGrammar
 from structgen.generation.choosing.features import Feature, Named
+from structgen.generation.choosing.features.arithmetic import Arithmetic
 from structgen.generation.choosing.features.edges import Edges
 from structgen.generation.choosing.features.labels import learnt_features
 from structgen.generation.choosing.features.layout import layout_of
@@ -37,7 +38,7 @@ class Scorer:
     def of(grammar: CompiledGrammar, examples: Examples, locale: str | None = None) -> Scorer:
         """With the shipped weights, and what can be learnt from some labelled texts."""
         learnt = learnt_features(grammar.fields, examples, locale) if examples else ()
-        return Scorer(Weights.shipped(), (Edges(), Rows(), Tables(), Names(), *learnt))
+        return Scorer(Weights.shipped(), (Edges(), Rows(), Tables(), Names(), Arithmetic(), *learnt))
 
     def columns(self, observation: Observation) -> Iterator[Named]:
         """All features of a saved choice."""

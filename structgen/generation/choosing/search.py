@@ -19,7 +19,7 @@ from structgen.generation.choosing.features.model import log, model_features
 from structgen.generation.choosing.lookahead import Estimate, Lookahead, Path
 from structgen.generation.choosing.position import Position
 from structgen.generation.choosing.scorer import Scorer, softmax
-from structgen.generation.choosing.siblings import Claims, Siblings
+from structgen.generation.choosing.siblings import Siblings
 from structgen.generation.choosing.slot import Candidate, Column, Evidence, Indices, Kind, Slot
 from structgen.generation.decode.answer import END, REST
 from structgen.generation.decode.needs import Steps
@@ -33,7 +33,6 @@ _RIVAL_TOKENS = 24
 """The budget of a slot for candidates that neither the scores nor the model favour."""
 _MOST_ROUNDS = 16
 _MOST_MENTIONS = 32
-_NO_CLAIMS = Claims(*[math.nan] * 4)
 
 
 class Search:
@@ -121,20 +120,20 @@ class Search:
         }
         others = max(0.0, 1 - sum(own.values()) - sum(self.meant.values()))
         rows = [self._row(each, sum(own[text] for text in _texts(each))) for each in self.candidates[:-1]]
-        rows.append((others, 0, self._blank.get(REST, math.nan), *_NO_CLAIMS))
+        rows.append((others, 0, self._blank.get(REST, math.nan), 0, 0))
         return Evidence(*np.array(rows).T)
 
     def _row(self, candidate: Candidate, probability: float) -> tuple[float, ...]:
         probability = min(1.0, probability + self.meant.get(candidate.text, 0.0))
-        claims = _NO_CLAIMS
+        later = 0.0, 0.0
         if self._siblings and candidate.kind == "span" and candidate.span:
             spans = layout_of(self._slot.source).spans
             word = suggest.first_words(spans).get(spans.index_at(candidate.span[0]), candidate.text)
-            claims = self._siblings.claims(self._slot.pointer, word)
+            later = self._siblings.later_shares(self._slot.pointer, word)
         estimate = self._estimate(candidate.text)
         unread = len(estimate.unread) + 1 if estimate.open else 0
         blank = self._blank.get(REST if candidate.span else candidate.text, math.nan)
-        return probability, unread, blank, *claims
+        return probability, unread, blank, *later
 
     def _worth_reading(self, shares: Column) -> list[tuple[float, int]]:
         """For each group that deserves it, its worth and the candidate to read, the best first.
@@ -199,7 +198,7 @@ class Search:
         known = {text: self._begins(text) for text in set(texts)}
         begins = np.array([known[text] for text in texts])
         if self._siblings:
-            begins += [self._siblings.claims(self._slot.pointer, text).own for text in texts]
+            begins += [self._siblings.probabilities(self._slot.pointer, text)[0] for text in texts]
         return self._scorer.start_scores(self._slot, self.candidates, firsts, log(begins))
 
     def _read(self, text: bytes) -> Steps[None]:

@@ -61,6 +61,7 @@ class Name(NamedTuple):
     pattern: str
     key: str
     description: str
+    may_be_null: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,13 @@ class Slot:
     def row(self) -> str | None:
         """The innermost item that it is a part of."""
         return next((item for item in self.items if item != self.pointer), None)
+
+    @cached_property
+    def later_fields(self) -> list[Name]:
+        """Those of the same object."""
+        inside, patterns = self.pattern.rpartition("/")[0] + "/", [name.pattern for name in self.names]
+        later = self.names[patterns.index(self.pattern) + 1 :] if self.pattern in patterns else ()
+        return [name for name in later if name.pattern.startswith(inside)]
 
     @cached_property
     def row_spans(self) -> list[Span]:
@@ -129,11 +137,9 @@ class Evidence(NamedTuple):
     """How many bytes were not evaluated. Texts that were not told apart share the probability."""
     blank: Column
     """In an answer to no text at all; NaN where that is not known."""
-    own_claim: Column
-    rival_claim: Column
-    own_claim_if_filled: Column
-    rival_claim_if_filled: Column
-    """See `siblings.Claims`; NaN where they were not measured."""
+    later_list: Column
+    later_list_if_filled: Column
+    """See `Siblings.later_shares`; 0 where that was not measured."""
 
 
 class Observation(NamedTuple):

@@ -60,11 +60,6 @@ class Spans:
 spans_of = lru_cache(maxsize=8)(Spans)
 
 
-def words(source: str) -> list[Span]:
-    """The start and end of each word. Every span is a run of these."""
-    return [(word.start, word.end) for word in spans_of(source).words]
-
-
 def find_span(source: str, text: str, after: int = 0) -> Span | None:
     """The first mention of `text` at or after an offset."""
     return next((span for span in spans_of(source).mentions(text) if span[0] >= after), None)

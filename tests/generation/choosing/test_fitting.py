@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 import structgen
 from structgen.generation.arguments import Call
-from structgen.generation.choosing.fitting import fit
+from structgen.generation.choosing.fitting import Features, fit
 from structgen.generation.choosing.scorer import Scorer
 from structgen.generation.choosing.weights import Weights
 from tests.generation.scripted import saying
@@ -54,7 +54,9 @@ def test_fitted_weights_overrule_a_model_that_the_labels_contradict(llama_model)
     model = saying(llama_model, *texts)
     seen = walk(model, *((f"Trip {n}", {"mode": "sea", "stops": []}) for n in range(40)))
     scorer = Scorer.of(CALL.grammar, (("x", '{"mode": "sea", "stops": []}'),))
-    weights = fit([([each for record in seen for each in record], scorer)], start=scorer.weights)
+    weights = fit(
+        [Features.of(each, scorer) for record in seen for each in record], start=scorer.weights, by_field=True
+    )
     tuned = model.scoring(replace(scorer, weights=Weights.from_json(weights.to_json())))
     options = {"examples": [("x", {"mode": "air", "stops": []})]}
     assert structgen.generate(Trip, "Trip 50", model=model.scoring(scorer), **options).mode == "air"
@@ -62,10 +64,15 @@ def test_fitted_weights_overrule_a_model_that_the_labels_contradict(llama_model)
 
 
 def test_without_observations_the_weights_stay():
-    assert fit([], start=STOCK.weights).table == STOCK.weights.table
+    assert fit([], start=STOCK.weights, by_field=True).table == STOCK.weights.table
 
 
 @pytest.mark.parametrize("text", ["[]", '{"bias": {"any": NaN}}', '{"bias": 1}'])
 def test_damaged_weights_are_refused(text):
     with pytest.raises(ValueError, match="validation error"):
         Weights.from_json(text)
+
+
+def test_no_shipped_weight_turns_the_model_against_itself():
+    rows = [row for name, row in STOCK.weights.table.items() if name.startswith("model: ")]
+    assert min(weight for row in rows for weight in row.values()) > 0

@@ -99,3 +99,35 @@ def test_a_row_in_doubt_lowers_the_confidence_of_its_values(llama_model):
         return structgen.complete(Order, TEXT, model=model).fields["/lines/3/name"].confidence
 
     assert confidence(0.5) < confidence(0.999)
+
+
+def test_a_count_is_the_number_that_the_price_is_multiplied_by(llama_model):
+    class Part(BaseModel):
+        name: Verbatim
+        count: Grounded[int]
+
+    text = "1 Bolt 12 5 60\n2 Nut 4 3 12\n3 Pin 7 2 14"
+    texts = (('[{"name": "Bolt", "count": %d}]' % n, p) for n, p in ((1, 0.7), (12, 0.3)))  # noqa: UP031
+    assert structgen.generate(list[Part], text, model=saying(llama_model, *texts))[0].count == 12
+
+
+def test_the_tax_is_what_the_rows_lack_of_the_total(llama_model):
+    class Bill(BaseModel):
+        lines: list[Line]
+        tax: Grounded[int]
+
+    start, text = answer(RIGHT).partition('"total"')[0], TEXT.replace("Total 255", "MwSt 20 51\nSumme 306")
+    model = saying(llama_model, (start + '"tax": 20}', 0.6), (start + '"tax": 51}', 0.4))
+    assert structgen.generate(Bill, text, model=model).tax == 51
+
+
+def test_a_value_leaves_a_word_for_the_field_that_needs_one(llama_model):
+    class Item(BaseModel):
+        count: Verbatim
+        unit: Verbatim | None
+        food: Verbatim
+
+    right = [{"count": "2", "unit": "cups", "food": "rice"}, {"count": "4", "unit": None, "food": "figs"}]
+    wrong = [right[0], {"count": "4", "unit": "figs", "food": "figs"}]
+    model = saying(llama_model, (json.dumps(right), 0.4), (json.dumps(wrong), 0.6))
+    assert json.loads(structgen.complete(list[Item], "2 cups rice\n4 figs", model=model).text) == right

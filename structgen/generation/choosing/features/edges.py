@@ -26,18 +26,14 @@ class Edges(Feature):
         yield from ((name, flags[firsts]) for name, flags in _edges(slot.source)[0].items())
 
     def spans(self, slot: Slot, firsts: Indices, lasts: Indices) -> Iterator[Named]:
-        yield from ((name, flags[lasts]) for name, flags in _edges(slot.source)[1].items())
-        yield from span_flags(slot.source, firsts, lasts)
+        layout, (_, ends, inside, depth) = layout_of(slot.source), _edges(slot.source)
+        yield from ((name, flags[lasts]) for name, flags in ends.items())
+        yield from ((name, totals[lasts + 1] > totals[firsts + 1]) for name, totals in inside.items())
+        yield "span: one word", lasts == firsts
+        yield "span: whole cell", layout.starts_cell[firsts] & layout.ends_cell[lasts]
+        yield "span: unmatched bracket", depth[lasts + 1] != depth[firsts]
+        yield "span: date", layout.dates[0][firsts] & layout.dates[1][lasts]
         yield "span: length", np.log(lasts - firsts + 1)
-
-
-def span_flags(source: str, firsts: Indices, lasts: Indices) -> Iterator[tuple[str, Flags]]:
-    layout, (_, _, inside, depth) = layout_of(source), _edges(source)
-    yield from ((name, totals[lasts + 1] > totals[firsts + 1]) for name, totals in inside.items())
-    yield "span: one word", lasts == firsts
-    yield "span: whole cell", layout.starts_cell[firsts] & layout.ends_cell[lasts]
-    yield "span: unmatched bracket", depth[lasts + 1] != depth[firsts]
-    yield "span: date", layout.dates[0][firsts] & layout.dates[1][lasts]
 
 
 @lru_cache(maxsize=64)
@@ -48,6 +44,7 @@ def _edges(source: str) -> tuple[dict[str, Flags], dict[str, Flags], dict[str, I
     goes_on, came = ~layout.ends_cell, ~layout.starts_cell
     starts = {
         "start: of a cell": layout.starts_cell,
+        "start: on the first of many lines": (layout.line == 0) & (layout.lines > 3),
         "start: joined": layout.is_joined,
         "start: punctuation": mark,
         "start: after punctuation": before(mark) & came,

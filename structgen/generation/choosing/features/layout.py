@@ -18,6 +18,7 @@ Flags = NDArray[np.bool_]
 
 _RUN = re.compile(r"(.)\1+")
 _RULE = "|"
+_STOPS = frozenset(".;!?。；！？؛؟।")
 _WIDE_GAP = re.compile(r"\t|   ")
 
 
@@ -69,6 +70,13 @@ class Layout:
 
     def extent(self, spans: list[Span]) -> tuple[int, int]:
         return self.words_of((min(start for start, _ in spans), max(end for _, end in spans)))
+
+    @cached_property
+    def sentence(self) -> Indices:
+        """For each word, the number of its sentence. None goes on past the end of a line."""
+        is_stop = np.array([text in _STOPS for text in self.spans.texts], bool)
+        is_ascii = np.array([text.isascii() for text in self.spans.texts], bool)
+        return np.cumsum(self.starts_line | (before(is_stop) & ~(self.is_joined & is_ascii))) - 1
 
     @cached_property
     def cells(self) -> Indices:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import math
+import re
+import string
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
@@ -17,6 +19,7 @@ from structgen.generation.choosing.slot import Candidate, Column, Indices, Name,
 from structgen.generation.grounding.spans import Spans
 
 _LABEL_WORDS = 4
+_CURRENCY_CODE = re.compile(rb'"[A-Z]{3}"')
 
 
 class Names(Feature):
@@ -31,16 +34,16 @@ class Names(Feature):
             overlap[[each.kind == "option" for each in candidates]] = found
             overlap *= [each.text not in slot.listed for each in candidates]  # Its words are spoken for.
             yield "option: its words", overlap * math.log(len(options))
+            yield "option: its currency sign", [_has_sign(slot.source, each.text) for each in candidates]
             signs = np.array([(each.text == b"true") - (each.text == b"false") for each in candidates])
             yield "option: true", signs
             yield "option: true, and the source has the name", signs * _named(slot.source, slot.name)
-        yield "absent: other fields", for_absence(candidates, math.log(len(slot.names) or 1))
         yield "absent: the source has the name", for_absence(candidates, _named(slot.source, slot.name))
         if slot.previous_spans and candidates[-1].kind == "container":
             layout = layout_of(slot.source)
             line = layout.line[layout.extent(slot.previous_spans)[1]] + 1
             if line < layout.lines:
-                labelled = _of_other_lists(slot, 0)[layout.line_starts[line] : layout.line_starts[line + 1]]
+                labelled = _of_other_lists(slot)[layout.line_starts[line] : layout.line_starts[line + 1]]
                 yield "absent: next line has another field's label", for_absence(candidates, labelled.max())
 
     def starts(self, slot: Slot, firsts: Indices) -> Iterator[Named]:
@@ -52,7 +55,7 @@ class Names(Feature):
             yield f"{place}: another field fits better", (rivals - own - described / 2).clip(0)[firsts]
         if slot.row:
             layout = layout_of(slot.source)
-            lines = np.maximum.reduceat(_of_other_lists(slot, 0), layout.line_starts[:-1])
+            lines = np.maximum.reduceat(_of_other_lists(slot), layout.line_starts[:-1])
             yield "label: the line is another field's", lines[layout.line[firsts]]
 
     def spans(self, slot: Slot, firsts: Indices, lasts: Indices) -> Iterator[Named]:
@@ -64,10 +67,20 @@ class Names(Feature):
             yield f"span: words of {name}", (totals[lasts + 1] - totals[firsts]) / (lasts - firsts + 1)
 
 
-def _of_other_lists(slot: Slot, side: int) -> Column:
+def _has_sign(source: str, option: bytes) -> bool:
+    """Whether the option is the code of a currency whose sign the source has: `£` for GBP, `$` for CAD."""
+    if not _CURRENCY_CODE.fullmatch(option):
+        return False
+    from babel.numbers import get_currency_symbol
+
+    sign = get_currency_symbol(json.loads(option), "en").lstrip(string.ascii_uppercase)
+    return bool(sign) and sign in source
+
+
+def _of_other_lists(slot: Slot) -> Column:
     """For each word, how well its label fits a field outside of the slot's list."""
     inside = slot.pattern.rpartition("/*")[0] + "/*"
-    return _best_fit(slot.source, tuple(n for n in slot.names if not n.pattern.startswith(inside)), side)
+    return _best_fit(slot.source, tuple(n for n in slot.names if not n.pattern.startswith(inside)), 0)
 
 
 @lru_cache(maxsize=1024)

@@ -11,18 +11,13 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from statistics import fmean, pvariance
 
 import numpy as np
 
 from structgen.generation.choosing.features import Feature, Named
-from structgen.generation.choosing.features.edges import span_flags
 from structgen.generation.choosing.features.layout import layout_of, running
 from structgen.generation.choosing.slot import Column, Indices, Slot
 from structgen.generation.grounding.spans import Span
-
-_LENGTH_VARIANCE = 0.25
-"""Of the logarithm of a value's length, in the imagined label."""
 
 
 class _Field:
@@ -47,9 +42,6 @@ class Resemblance(Feature):
                 field, (first, last) = self._fields[pattern], layout.words_of(span)
                 field.hits.update((name, values[first]) for name, values in starts.items())
                 field.hits.update((name, values[last]) for name, values in ends.items())
-                field.hits.update(
-                    (n, True) for n, is_so in span_flags(text, np.array([first]), np.array([last])) if is_so
-                )
                 field.words.update(layout.folded[first : last + 1])
                 field.lengths.append(last - first + 1)
 
@@ -73,14 +65,6 @@ class Resemblance(Feature):
         if field is None:
             return
         yield from ((f"like labels: {name}", ratios[name][lasts]) for name in _traits(slot.source)[1])
-        count, form = len(field.lengths), np.zeros(len(firsts))
-        for name, flags in span_flags(slot.source, firsts, lasts):
-            share = (field.hits[name, True] + 0.5) / (count + 1)
-            form += np.log(np.where(flags, share, 1 - share) / max(share, 1 - share))
-        yield "like labels: form", form
-        logarithms = list(map(math.log, field.lengths))
-        variance = (pvariance(logarithms) * count + _LENGTH_VARIANCE) / (count + 1)
-        yield "like labels: length", -np.log1p((np.log(size) - fmean(logarithms)) ** 2 / variance)
 
     def _word_ratios(self, source: str, pattern: str) -> dict[str, Column]:
         """For each word of a source, as logarithms."""

@@ -25,10 +25,8 @@ _LONGEST_SHAPE = 40
 class Rows(Feature):
     def values(self, slot: Slot, candidates: Sequence[Candidate]) -> Iterator[Named]:
         layout, parent = layout_of(slot.source), slot.pointer.rpartition("/")[0]
-        siblings = {each.text for each in slot.written if each.pointer.rpartition("/")[0] == parent} - {
-            NULL,
-            REST,
-        }
+        siblings = {each.text for each in slot.written if each.pointer.rpartition("/")[0] == parent}
+        siblings -= {NULL, REST}
         is_item = slot.items[:1] == [slot.pointer]
         name = "value: in the list already" if is_item else "value: of another field"
         yield name, [each.text in siblings for each in candidates]
@@ -59,6 +57,8 @@ class Rows(Feature):
             lines = np.maximum(layout.line[first] - line, line - layout.line[last]).clip(0)
             between = np.maximum(free[first] - free[firsts + 1], free[firsts] - free[last + 1]).clip(0)
             yield "row: same line", lines == 0
+            own = layout.sentence[firsts]
+            yield "row: same sentence", (layout.sentence[first] <= own) & (own <= layout.sentence[last])
             yield "row: lines away", np.log1p(lines)
             yield "row: line before", line < layout.line[first]
             yield "row: words away", np.log1p(between)
@@ -84,6 +84,13 @@ class Rows(Feature):
     def spans(self, slot: Slot, firsts: Indices, lasts: Indices) -> Iterator[Named]:
         layout, used = layout_of(slot.source), running(used_words(slot))
         yield "span: used", used[lasts + 1] > used[firsts]
+        if slot.row and slot.later_fields:
+            free = ~used_words(slot) & ~layout.is_mark
+            totals, in_sentence = running(free), np.bincount(layout.sentence, free)[layout.sentence[firsts]]
+            leaves_none = in_sentence <= totals[lasts + 1] - totals[firsts]
+            yield "row: leaves no word for a later field", leaves_none
+            if any(not each.may_be_null for each in slot.later_fields):
+                yield "row: leaves no word for a field that needs one", leaves_none
         if earlier := [layout.words_of(each.span) for each in slot.earlier[-_RECENT:] if each.span]:
             yield "span: shared with the row before", (firsts == earlier[-1][0]) & (lasts == earlier[-1][1])
             if len(earlier) > 1 and earlier[-1] == earlier[-2]:
