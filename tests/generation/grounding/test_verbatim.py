@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 import structgen
 from structgen import Prompt, SchemaError, Verbatim
 from structgen.generation.grounding.narrowing import narrow
-from structgen.generation.grounding.spans import find_span, spans_of
+from structgen.generation.grounding.spans import Spans, find_span
 from structgen.testing import FakeModel
 from tests.generation.scripted import adversary, saying
 
@@ -45,7 +45,7 @@ def test_the_spans_are_exactly_the_runs_of_whole_words(source, keywords, expecte
 def test_a_part_of_a_word_is_not_found():
     assert find_span("cathedral cat", "cat") == (10, 13)
     assert find_span("cathedral", "cat") is None
-    assert spans_of("👩\u200d💻 ok").texts == ["👩\u200d💻", "ok"]
+    assert Spans("👩\u200d💻 ok").texts == ["👩\u200d💻", "ok"]
 
 
 class Mentions(BaseModel):
