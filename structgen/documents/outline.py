@@ -20,7 +20,7 @@ _SEPARATORS = "|\t;,"
 _FEWEST_ROWS = 3
 
 
-class Seam(IntEnum):
+class Boundary(IntEnum):
     """How well a text can be cut before a line."""
 
     INNER = 0
@@ -35,7 +35,7 @@ class Line:
     start: int
     end: int
     """Behind its line break."""
-    seam: Seam
+    boundary: Boundary
     headings: tuple[Span, ...]
     """For a reader who starts here: the titles above, the table's heading, the list's first line."""
     cells: int
@@ -66,12 +66,18 @@ class Outline:
                         or is_inner
                         or any(line.start() < end for _, end in heading or () if line is not lines[0])
                     ):
-                        seam = Seam.INNER
+                        boundary = Boundary.INNER
                     else:
-                        seam = Seam.BLOCK if line is found[0] else Seam.LINE if heading is None else Seam.ROW
+                        boundary = (
+                            Boundary.BLOCK
+                            if line is found[0]
+                            else Boundary.LINE
+                            if heading is None
+                            else Boundary.ROW
+                        )
                     above = (*(span for _, span in titles), *(heading or ()), *(parent if is_inner else ()))
                     headings = tuple(span for span in above if span[1] <= line.start())
-                    self.lines.append(Line(*line.span(), seam, headings, 0 if heading is None else count))
+                    self.lines.append(Line(*line.span(), boundary, headings, 0 if heading is None else count))
                     parent = parent if is_inner else (line.span(),) * (len(line[0]) <= 3 * _LONGEST_HEADING)
                     if follows_title := bool(level):
                         titles.append((level, (line.start(), min(line.end() + (len(found) == 1), len(text)))))

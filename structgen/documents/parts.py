@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable
 
 from structgen.documents.excerpts import Excerpt
-from structgen.documents.outline import Outline, Seam
+from structgen.documents.outline import Boundary, Outline
 
 _OVERLAP = 200
 """The least characters that the next part reads again, so that an item on the cut is whole in one."""
@@ -55,8 +55,8 @@ def tokens_for_rows(text: str) -> int:
 def _cut(text: str, outline: Outline, low: int, high: int) -> int:
     """The last of the best places in this range."""
     near = outline.lines[outline.index_at(low) : outline.index_at(high) + 1]
-    best = max(((line.seam, line.start) for line in near if low <= line.start <= high), default=None)
-    if best and (best[0] > Seam.INNER or len(near) > 2):
+    best = max(((line.boundary, line.start) for line in near if low <= line.start <= high), default=None)
+    if best and (best[0] > Boundary.INNER or len(near) > 2):
         return best[1]
     for pattern in _BREAKS:
         if ends := [match.end() for match in pattern.finditer(text, low, high)]:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen.documents.document import Span
-from structgen.documents.outline import Outline, Seam
+from structgen.documents.outline import Boundary, Outline
 
 YEAR, NUMBER = "<year>", "<number>"
 """Terms that stand for any word of their kind."""
@@ -54,7 +54,7 @@ class Passages:
 
     def _cut(self) -> Iterator[Span]:
         """A short block, such as a title, goes with the next."""
-        starts = [line.start for line in self.outline.lines if line.seam == Seam.BLOCK]
+        starts = [line.start for line in self.outline.lines if line.boundary == Boundary.BLOCK]
         start = starts[0] if starts else len(self.text)
         for block_end in [*starts[1:], len(self.text)]:
             while block_end - start > 1.3 * _LENGTH:

@@ -22,7 +22,7 @@ _HEADING_LINES = 4
 
 def assemble(pages: Sequence[Sequence[Block]]) -> Document:
     result = list(pages[0]) if pages else []
-    table, rest = _Table([]), Block([])  # The last table that ran on, and its latest part.
+    table, rest = _ContinuedTable([]), Block([])  # The last table that ran on, and its latest part.
     interruptions: list[Block] = []
     for before, page in pairwise(pages):
         if (pair := _continuation(before, page)) is None:
@@ -30,7 +30,7 @@ def assemble(pages: Sequence[Sequence[Block]]) -> Document:
             interruptions = []
             continue
         end, start = pair
-        table, rest = table if before[end] is rest else _Table(before[end].rows), page[start]
+        table, rest = table if before[end] is rest else _ContinuedTable(before[end].rows), page[start]
         table.extend(rest.rows)
         footer = before[end + 1 :]
         result[len(result) - len(footer) :] = page[start + 1 :]
@@ -100,7 +100,7 @@ def _own_lines(some: Sequence[Block], neighbour: Sequence[Block]) -> list[str]:
     return [line for block in some for row in block.rows if not recurs(line := _text([row]))]
 
 
-class _Table:
+class _ContinuedTable:
     """The rows of a block, to which those of later pages are added."""
 
     def __init__(self, rows: _Rows) -> None:

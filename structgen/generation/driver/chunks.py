@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Generator, Iterable, Mapping, Sequence, Set
+from collections.abc import Collection, Generator, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -14,7 +14,7 @@ from structgen.documents.parts import parts, tokens_for_rows
 from structgen.errors import BudgetError, OptionError, SchemaError, ValidationError
 from structgen.generation.backends.base import Backend
 from structgen.generation.driver.jobs import Waits
-from structgen.generation.driver.merger import Merger, Node
+from structgen.generation.driver.merger import Merger, Fragment
 from structgen.generation.driver.partial import partial_grammar
 from structgen.generation.driver.plans import fitting_plan, full_plan
 from structgen.generation.driver.repairs import Rejections
@@ -100,7 +100,7 @@ def extract(model: LanguageModel, request: Request, ranges: list[Excerpt]) -> Wa
     """Each chunk says what it can. If the merged value is invalid, the next best values are tried."""
     grammar, options = request.grammar, request.options
     assert isinstance(grammar, CompiledGrammar)
-    reader = _Reader(model, request)
+    reader = _ChunkReader(model, request)
     yield from reader.read({chunk: set() for chunk in ranges})
     rejected: set[tuple[str, str]] = set()
     rejections = Rejections(request)
@@ -116,10 +116,8 @@ def extract(model: LanguageModel, request: Request, ranges: list[Excerpt]) -> Wa
             value = grammar.target.validate(reply.text, options.validation_context)
         except ValidationError as error:
             may_go_on = rejections.add(reply, error)
-            facts = merger.root.facts
-            faults = {
-                (each.pointer, facts[each.pointer].text) for each in error.problems if each.pointer in facts
-            }
+            pointers = {each.pointer for each in error.problems}
+            faults = {(at, each.text) for at, each in merger.root.scalars.items() if at in pointers}
             if not may_go_on or faults <= rejected or len(rejections.attempts) > options.max_retries:
                 return rejections.failure()
             rejected |= faults
@@ -130,28 +128,36 @@ def extract(model: LanguageModel, request: Request, ranges: list[Excerpt]) -> Wa
             return rejections.repaired(Result.of(replace(reply, usage=usage), value))
 
 
-class _Reader:
+class _ChunkReader:
     def __init__(self, model: LanguageModel, request: Request) -> None:
         self._model, self._request = model, request
         self._demanded: dict[Excerpt, set[str]] = {}
         self.results: list[Result[Any]] = []
-        self.answers: dict[Excerpt, Node] = {}
+        self.answers: dict[Excerpt, Fragment] = {}
         """The latest for each chunk."""
         self.rejection: ValidationError | None = None
         """Of a chunk whose answer is invalid. It is merged all the same, so that `rejected` is whole."""
 
     def read(self, demands: Mapping[Excerpt, Set[str]]) -> Generator[Sequence[Job], None, None]:
         """Ask each of these chunks, and let it not leave out the fields at its pointers."""
-        for chunk, pointers in demands.items():
-            self._demanded.setdefault(chunk, set()).update(pointers)
-        requests = (_part(self._request, chunk.text, self._demanded[chunk]) for chunk in demands)
-        for chunk, result in zip(demands, (yield from _results(self._model, requests)), strict=True):
+        jobs: dict[Excerpt, Job] = {}
+        try:
+            for chunk, pointers in demands.items():
+                self._demanded.setdefault(chunk, set()).update(pointers)
+                jobs[chunk] = self._model.start(_part(self._request, chunk.text, self._demanded[chunk]))
+                most = self._model.width - 1 if len(jobs) < len(demands) else 0
+                while len(running := _running(jobs.values())) > most:
+                    yield running
+        finally:
+            for job in jobs.values():
+                job.cancel()
+        for chunk, result in ((chunk, job.result) for chunk, job in jobs.items() if job.result):
             self.results.append(result)
             if isinstance(result.error, ValidationError):
                 self.rejection = result.error
-                self.answers[chunk] = Node.of(replace(result, text=json.dumps(result.error.rejected)), chunk)
-            elif result.error is None:
-                self.answers[chunk] = Node.of(result, chunk)
+                result = replace(result, text=json.dumps(result.error.rejected), error=None)
+            if result.error is None:
+                self.answers[chunk] = Fragment.of(result, chunk)
         if not self.answers and (error := self.results[0].error):
             raise error
 
@@ -175,30 +181,12 @@ class _Reader:
         raise SchemaError(message, pointer=pointer)
 
 
-def _results(
-    model: LanguageModel, requests: Iterable[Request]
-) -> Generator[Sequence[Job], None, list[Result[Any]]]:
-    """In order. A failure is raised, unless the chunk has nothing to copy or its values were rejected."""
-    jobs: list[Job] = []
-    running: list[Job] = []
-    waiting = iter(requests)
-    try:
-        while True:
-            for job in running:
-                error = job.result and job.result.error
-                if error and not isinstance(error, SchemaError) and getattr(error, "rejected", None) is None:
-                    raise error
-            running = [job for job in running if job.result is None]
-            if len(running) < model.width and (request := next(waiting, None)):
-                jobs.append(model.start(request))
-                running.append(jobs[-1])
-            elif running:
-                yield running
-            else:
-                return [job.result for job in jobs if job.result]
-    finally:
-        for job in running:
-            job.cancel()
+def _running(jobs: Collection[Job]) -> list[Job]:
+    """Raises the failure of any, unless its chunk has nothing to copy or its values were rejected."""
+    for error in (job.result.error for job in jobs if job.result):
+        if error and not isinstance(error, SchemaError) and getattr(error, "rejected", None) is None:
+            raise error
+    return [job for job in jobs if job.result is None]
 
 
 def _part(request: Request, text: str, demanded: Iterable[str] = ()) -> Request:
@@ -208,7 +196,7 @@ def _part(request: Request, text: str, demanded: Iterable[str] = ()) -> Request:
     return replace(part, grammar=grammar, options=replace(part.options, split=False))
 
 
-def _reply(grammar: CompiledGrammar, root: Node, results: Sequence[Result[Any]]) -> Reply:
+def _reply(grammar: CompiledGrammar, root: Fragment, results: Sequence[Result[Any]]) -> Reply:
     nodes = dict(root.walk())
     return Reply(
         json_text(grammar, root.data),

@@ -26,7 +26,7 @@ from structgen.schema.target import Target
 
 
 @dataclass(frozen=True)
-class Node:
+class Fragment:
     """A value in the answer to one chunk, with its spans in the whole source."""
 
     value: Any
@@ -37,10 +37,10 @@ class Node:
     repair: Repair | None
 
     @classmethod
-    def of(cls, reply: Reply, chunk: Excerpt) -> Node:
+    def of(cls, reply: Reply, chunk: Excerpt) -> Fragment:
         repairs = {each.pointer: each for each in reply.repairs}
 
-        def node(data: Any, pointer: str) -> Node:
+        def node(data: Any, pointer: str) -> Fragment:
             if isinstance(data, dict):
                 data = {key: node(member, child_pointer(pointer, key)) for key, member in data.items()}
             elif isinstance(data, list):
@@ -61,7 +61,7 @@ class Node:
     def text(self) -> str:
         return json.dumps(self.data, sort_keys=True)
 
-    def walk(self, pointer: str = "") -> Iterator[tuple[str, Node]]:
+    def walk(self, pointer: str = "") -> Iterator[tuple[str, Fragment]]:
         """Itself and all that it holds, in the order of the text."""
         yield pointer, self
         if isinstance(self.value, dict | list):
@@ -69,18 +69,18 @@ class Node:
                 yield from member.walk(child_pointer(pointer, key))
 
     @cached_property
-    def facts(self) -> dict[str, Node]:
+    def scalars(self) -> dict[str, Fragment]:
         """The scalars in it that are not null."""
         return {at: node for at, node in self.walk() if not isinstance(node.value, dict | list | None)}
 
     @property
     def confidence(self) -> float:
-        return fmean(node.field.confidence or 0.0 for node in self.facts.values() or [self])
+        return fmean(node.field.confidence or 0.0 for node in self.scalars.values() or [self])
 
 
 class Merger:
     def __init__(
-        self, target: Target, answers: Sequence[Node], rejected: Collection[tuple[str, str]]
+        self, target: Target, answers: Sequence[Fragment], rejected: Collection[tuple[str, str]]
     ) -> None:
         """`rejected` are the pointers and texts of values that have failed validation."""
         self._rejected = rejected
@@ -89,12 +89,12 @@ class Merger:
         """The required fields that no chunk has filled, each with the chunks, likeliest to have it first."""
         self.root = self._merged(target.shape, answers, "")
 
-    def _merged(self, shape: Shape, nodes: Sequence[Node], pointer: str) -> Node:
+    def _merged(self, shape: Shape, nodes: Sequence[Fragment], pointer: str) -> Fragment:
         nodes = [
             replace(node, value=None, field=Field(0.0)) if self._is_rejected(pointer, node) else node
             for node in nodes
         ]
-        given = [node for node in nodes if node.facts]
+        given = [node for node in nodes if node.scalars]
         given = [node for node in given if node.value != "" and not _is_cut_short(node, given)] or given
         if not given and self._instances.fitting(shape, None):
             blank = [node for node in nodes if self._instances.fitting(shape, node.data)]
@@ -115,14 +115,14 @@ class Merger:
         elif given:
             return best
         self.missing[pointer] = [
-            node.chunk for node in sorted(nodes, key=lambda node: (not node.facts, node.confidence))
+            node.chunk for node in sorted(nodes, key=lambda node: (not node.scalars, node.confidence))
         ]
         return best
 
-    def _is_rejected(self, pointer: str, node: Node) -> bool:
-        return "" in node.facts and (pointer, node.text) in self._rejected
+    def _is_rejected(self, pointer: str, node: Fragment) -> bool:
+        return "" in node.scalars and (pointer, node.text) in self._rejected
 
-    def _is_part_of(self, option: Alternative, node: Node) -> bool:
+    def _is_part_of(self, option: Alternative, node: Fragment) -> bool:
         """Whether the node is of that branch of a union, leaving aside what it lacks."""
         if isinstance(option, Array):
             fitting = self._instances.fitting
@@ -133,14 +133,12 @@ class Merger:
             return False
         for key, member in node.value.items():
             shape = objects.value_of(self._algebra, option, key)
-            if not isinstance(member.value, dict | list | None) and not self._instances.fitting(
-                shape, member.value
-            ):
+            if "" in member.scalars and not self._instances.fitting(shape, member.value):
                 return False
         return node.value.keys() >= set(option.required)
 
-    def _members(self, option: Object, nodes: Sequence[Node], pointer: str) -> dict[str, Node]:
-        given: dict[str, list[Node]] = {key: [] for key in objects.named_keys(option)}
+    def _members(self, option: Object, nodes: Sequence[Fragment], pointer: str) -> dict[str, Fragment]:
+        given: dict[str, list[Fragment]] = {key: [] for key in objects.named_keys(option)}
         for node in nodes:
             for key, member in node.value.items():
                 given.setdefault(key, []).append(member)
@@ -148,20 +146,20 @@ class Merger:
         for key, found in given.items():
             shape = objects.value_of(self._algebra, option, key)
             if key in option.required or any(
-                each.facts or self._instances.fitting(shape, each.data) for each in found
+                each.scalars or self._instances.fitting(shape, each.data) for each in found
             ):
                 members[key] = self._merged(shape, found, child_pointer(pointer, key))
         return members
 
-    def _joined(self, option: Array, lists: Sequence[Node], pointer: str) -> Node:
+    def _joined(self, option: Array, lists: Sequence[Fragment], pointer: str) -> Fragment:
         """If there are too many items the most confident stay, and the list counts as cut."""
-        views: list[list[Node]] = []
-        earlier: list[list[Node]] = []
+        views: list[list[Fragment]] = []  # For each item, what each chunk has made of it.
+        latest: list[list[Fragment]] = []
         for each in lists:
-            twins = _twins([item[-1] for item in earlier], each.value)
-            earlier = [earlier[twins[index]] if index in twins else [] for index in range(len(each.value))]
-            views += [item for item in earlier if not item]
-            for item, view in zip(earlier, each.value, strict=True):
+            known = _duplicates(latest, each.value)
+            latest = [known.get(index, []) for index in range(len(each.value))]
+            views += [item for item in latest if not item]
+            for item, view in zip(latest, each.value, strict=True):
                 item.append(view)
         items = [
             self._merged(option.items, item, child_pointer(pointer, index)) if item[1:] else item[0]
@@ -176,32 +174,33 @@ class Merger:
         return replace(min(lists, key=lambda each: each.confidence), value=kept, is_cut=is_cut)
 
 
-def _twins(earlier: Sequence[Node], later: Sequence[Node]) -> dict[int, int]:
-    """For each later item that is an earlier one seen again, the index of that. The best matches go first."""
+def _duplicates(earlier: Sequence[list[Fragment]], later: Sequence[Fragment]) -> dict[int, list[Fragment]]:
+    """For each later item that is an earlier one seen again, the views of that. The best matches go first."""
+    last = [views[-1] for views in earlier]
     shared = [
         [index for index, item in enumerate(items) if others and _is_within(item, others[0].chunk)]
-        for items, others in ((earlier, later), (later, earlier))
+        for items, others in ((last, later), (later, last))
     ]
-    twins: dict[int, int] = {}
-    for score, one, other in sorted((-_likeness(earlier[i], later[j]), i, j) for i, j in product(*shared)):
-        if score < 0 and other not in twins and one not in twins.values():
-            twins[other] = one
-    return twins
+    matches: dict[int, int] = {}
+    for score, one, other in sorted((-_similarity(last[i], later[j]), i, j) for i, j in product(*shared)):
+        if score < 0 and other not in matches and one not in matches.values():
+            matches[other] = one
+    return {other: earlier[one] for other, one in matches.items()}
 
 
-def _is_within(item: Node, chunk: Excerpt) -> bool:
-    return any(_overlap(node.field.span, span) for node in item.facts.values() for span in chunk.spans)
+def _is_within(item: Fragment, chunk: Excerpt) -> bool:
+    return any(_overlap(node.field.span, span) for node in item.scalars.values() for span in chunk.spans)
 
 
-def _likeness(first: Node, second: Node) -> float:
+def _similarity(first: Fragment, second: Fragment) -> float:
     """The values that two items take from one place, less those in which they differ.
 
     The items of their inner lists count only if they have no other values, as each may have seen only some.
     """
-    pointers = first.facts.keys() & second.facts.keys()
+    pointers = first.scalars.keys() & second.scalars.keys()
     own = {at for at in pointers if not any(step.isdecimal() for step in at.split("/"))}
     score = 0.0
-    for one, other in ((first.facts[at], second.facts[at]) for at in own or pointers):
+    for one, other in ((first.scalars[at], second.scalars[at]) for at in own or pointers):
         if _overlap(one.field.span, other.field.span):
             score += 1
         elif one.text != other.text:
@@ -211,7 +210,7 @@ def _likeness(first: Node, second: Node) -> float:
     return score
 
 
-def _is_cut_short(node: Node, others: Sequence[Node]) -> bool:
+def _is_cut_short(node: Fragment, others: Sequence[Fragment]) -> bool:
     """Whether another chunk has more of the same text."""
     return isinstance(node.value, str) and any(
         isinstance(other.value, str)
