@@ -9,6 +9,7 @@ import httpx
 
 from structgen.review import review
 from structgen.testing import Answer, FakeModel
+from tests.llama import tiny
 from tests.pipeline.support import PERSON, answer, read_lines
 
 run_round = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "bootstrap.py"))["run_round"]
@@ -40,17 +41,17 @@ def check(target, output, labels):
     review(target, output, labels=labels, port=0, browser=False, ready=ready)
 
 
-def test_two_rounds_go_from_texts_to_a_tuned_model(tmp_path, model_path):
-    options = {"large": FakeModel(large_answer), "small": model_path, "check": check, "encoder": None}
+def test_two_rounds_go_from_texts_to_a_tuned_model(tmp_path):
+    small = tiny.write_model(tmp_path / "small.gguf")
+    options = {"large": FakeModel(large_answer), "small": small, "check": check, "encoder": None}
     report = run_round(PERSON, [f"Ada is {age}" for age in range(20, 40)], tmp_path, **options)
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert sorted(line["expected"]["age"] for line in read_lines(tmp_path / "checked.jsonl")) == [
         *range(20, 40, 2)
     ]
     assert report.labels == 20
-    assert {record.expected["age"] % 2 for record in report.after.records} == {
-        0
-    }  # Only the person's are scored.
+    # Only the person's are scored.
+    assert {record.expected["age"] % 2 for record in report.after.records} == {0}
 
     report = run_round(PERSON, ["Grace is 85"], tmp_path, **options)
     assert "model" in read_lines(tmp_path / "round-002.jsonl")[0]
