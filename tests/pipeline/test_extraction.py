@@ -381,6 +381,16 @@ def test_a_run_is_not_resumed_without_its_adapter(tmp_path, output):
         run(list("abcd"), output, bool, model=model, resume=True)
 
 
+def test_overwritten_lines_are_kept_until_the_new_ones_are_whole(output):
+    run(people(5), output)
+    old, kept = output.read_bytes(), output.with_name("out.jsonl.replaced")
+    for _ in range(2):
+        interrupt(people(3), output, overwrite=True)
+        assert kept.read_bytes() == old
+    run(people(3), output, resume=True)
+    assert (read_lines(output), kept.exists()) == (expected_lines(3), False)
+
+
 def test_an_export_stays_until_the_new_one_is_whole(tmp_path):
     run(people(1), output := tmp_path / "out.parquet")
     output.chmod(0o600)

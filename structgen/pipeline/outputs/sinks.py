@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -30,7 +31,10 @@ _MAY_CHANGE_ON_RETRY = {"model", "input", "options"}
 
 
 class FileSink:
-    """Holds a lock from `__enter__` on. With an exporter, the rows wait in `OUT.rows` as JSON Lines."""
+    """Holds a lock from `__enter__` on. With an exporter, the rows wait in `OUT.rows` as JSON Lines.
+
+    Without one they go straight into the file, so what it held is kept as `OUT.replaced` until the end.
+    """
 
     def __init__(self, given: Path, mode: Mode, exporter: Exporter | None) -> None:
         self._name, self._mode, self._exporter = str(given), mode, exporter
@@ -41,6 +45,7 @@ class FileSink:
             journal = beside(given, ".run")
         self._journal = Journal(rows, journal, self._name)
         self._draft = Journal(_hidden(rows, ".retry"), _hidden(journal, ".retry"), self._name)
+        self._replaced = beside(self._path, ".replaced")
         self._stack, self._held = ExitStack(), set[int]()
 
     def __enter__(self) -> FileSink:
@@ -125,8 +130,16 @@ class FileSink:
 
     def begin(self, run: Run) -> None:
         with writing(self._name):
+            is_replacing = not self._goes_on and self._path.exists()
+            if (
+                is_replacing
+                and not self._exporter
+                and self._path.stat().st_size
+                and not self._replaced.exists()
+            ):
+                Path(shutil.copy(self._path, _hidden(self._path, ".partial"))).replace(self._replaced)
             self._journal.begin(run)
-            if self._exporter and not self._goes_on and self._path.exists():
+            if is_replacing and self._exporter:
                 self._journal.note_export(file_digest(self._path))  # It stays until its successor is whole.
             self._hold_rows()
 
@@ -136,6 +149,8 @@ class FileSink:
     def finish(self) -> None:
         self._journal.sync()
         if self._exporter is None:
+            with writing(self._name):
+                self._replaced.unlink(missing_ok=True)
             return
         partial = _hidden(self._path, ".partial")
         with writing(self._name, "once that is mended, finish the run with --resume"):
