@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import os
 from collections import defaultdict, deque
+from collections.abc import Mapping, Sized
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -91,11 +92,7 @@ class Baseline:
             saved[key].append((extracted, error))
         pairs = []
         for record in score.records:
-            key = record.key
-            if self._keys_by_id and record.version_1_key is not None:
-                # Another version of a library may give another text, and the record is compared all the same.
-                key = old if saved[old := record.version_1_key()] else self._keys_by_id.get(record.id, key)
-            if saved[key]:
+            if saved[key := self._key(record, saved)]:
                 extracted, error = saved[key].popleft()
                 leaves = tuple(score.aligner.align(record.expected, extracted))
                 before = replace(record, extracted=extracted, error=error, comparisons=leaves, truncated=())
@@ -108,6 +105,17 @@ class Baseline:
             replace(score, records=tuple(pair.after for pair in pairs), seconds=None),
             tuple(sorted(changes, key=lambda change: change.direction != "worse")),
         )
+
+    def _key(self, record: RecordScore, saved: Mapping[str, Sized]) -> str:
+        """As the baseline's version made it."""
+        if not self._keys_by_id or record.file is None:
+            return record.key
+        # Imported here, since scoring needs only the standard library.
+        from structgen.pipeline.inputs.stored_digests import version_1_digest
+
+        key = version_1_digest("", record.file)
+        # Another version of a library may give another text, and the record is compared all the same.
+        return key if saved.get(key) else self._keys_by_id.get(record.id, record.key)
 
 
 def _faults(record: RecordScore) -> dict[tuple[str, ...], str]:

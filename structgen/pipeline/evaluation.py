@@ -14,10 +14,9 @@ from structgen.compiler import CompiledGrammar
 from structgen.documents import Ocr
 from structgen.errors import InputError, ModelError, StructgenError
 from structgen.grammar import Grammar
-from structgen.limits import DEFAULT_LIMITS, Limits
-from structgen.pipeline.inputs.records import Format, Layout, Record
+from structgen.limits import Limits
+from structgen.pipeline.inputs.records import Format, Layout
 from structgen.pipeline.inputs.sources import Origin
-from structgen.pipeline.inputs.stored_digests import version_1_digest
 from structgen.pipeline.labels import Label, Labels, read_labels
 from structgen.pipeline.labels.checks import as_answer
 from structgen.pipeline.metrics.comparers import Rule
@@ -61,19 +60,7 @@ def evaluate(
         inputs: The records that the labels' ids refer to, if the labels have no texts.
         **options: The options of `generate`. `examples` may also be a file of labels.
     """
-    layout = Layout(
-        field=field,
-        id_field=id_field,
-        image_field=image_field,
-        locale_field=locale_field,
-        format=format,
-        encoding=encoding,
-        sheet=sheet,
-        header_line=header_line,
-        quotes=quotes,
-        ocr=ocr,
-        limits=limits or DEFAULT_LIMITS,
-    )
+    layout = Layout.from_arguments(locals())
     task = Task.create(target, options, load_options, limits, field)
     grammar, locale, context = task.recipe.grammar, options.get("locale"), options.get("validation_context")
     labels = _truth(read_labels(labelled, grammar, layout, inputs=inputs, locale=locale, context=context))
@@ -150,9 +137,7 @@ class Judge:
         return RecordScore(
             id=outcome.id,
             key=replace(label.record, id="").digest,
-            version_1_key=partial(version_1_digest, Record("", file=file))
-            if (file := label.record.file)
-            else None,
+            file=label.record.file,
             expected=expected,
             extracted=outcome.value,
             comparisons=tuple(leaves),

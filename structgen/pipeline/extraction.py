@@ -16,7 +16,7 @@ from typing import Any
 from structgen import hub
 from structgen.documents import Ocr
 from structgen.errors import InputError, ModelError, OptionError
-from structgen.limits import DEFAULT_LIMITS, Limits
+from structgen.limits import Limits
 from structgen.pipeline.inputs.documents import load
 from structgen.pipeline.inputs.records import Format, Layout, Record
 from structgen.pipeline.inputs.sources import Origin, Source, is_stream
@@ -82,19 +82,7 @@ def extract(
     if overwrite and (resume or retry_failed):
         raise OptionError("a run can resume or overwrite, but not both")
     mode: Mode = "retry" if retry_failed else "resume" if resume else "overwrite" if overwrite else "new"
-    layout = Layout(
-        field=field,
-        id_field=id_field,
-        image_field=image_field,
-        locale_field=locale_field,
-        format=format,
-        encoding=encoding,
-        sheet=sheet,
-        header_line=header_line,
-        quotes=quotes,
-        ocr=ocr,
-        limits=limits or DEFAULT_LIMITS,
-    )
+    layout = Layout.from_arguments(locals())
     source = Source(records, layout)
     task = Task.create(target, options, load_options, limits, field)
 

@@ -19,7 +19,7 @@ from types import ModuleType
 from typing import Any
 
 from structgen.errors import ModelError, OptionError, StructgenError
-from structgen.limits import DEFAULT_LIMITS, Limits
+from structgen.limits import Limits
 from structgen.pipeline.cluster import Shares, connection, import_ray, node_resources, own_node_cpus
 from structgen.pipeline.inputs.records import Layout, Record, Row, has_name
 from structgen.pipeline.outcomes import Outcome
@@ -55,9 +55,7 @@ def extract_dataset(
     ray = import_ray()
     task = Task.create(target, options, load_options, limits, field)
     shares = Shares.of(node_resources(ray), workers)
-    layout = Layout(
-        field=field, image_field=image_field, locale_field=locale_field, limits=limits or DEFAULT_LIMITS
-    )
+    layout = Layout.from_arguments(locals())
     return dataset.map_batches(
         Stage,
         fn_constructor_args=(_shipped(ray, task), shares, layout, details),

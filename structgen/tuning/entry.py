@@ -18,7 +18,7 @@ from structgen.generation.arguments import Call
 from structgen.generation.driver.model import DrivenModel
 from structgen.generation.loading import default_name, is_tuned, load, load_directly, load_named_base
 from structgen.generation.model import LanguageModel
-from structgen.limits import DEFAULT_LIMITS, Limits
+from structgen.limits import Limits
 from structgen.llama.checks import check_choice, check_integer, check_names, check_number
 from structgen.pipeline.evaluation import Judge
 from structgen.pipeline.inputs.records import Format, Layout, Record
@@ -103,18 +103,7 @@ def tune(
     workspace = Workspace(Path(folder).expanduser(), overwrite, method == "lora", paths)
     workspace.check()
 
-    layout = Layout(
-        field=field,
-        id_field=id_field,
-        locale_field=locale_field,
-        format=format,
-        encoding=encoding,
-        sheet=sheet,
-        header_line=header_line,
-        quotes=quotes,
-        ocr=ocr,
-        limits=limits or DEFAULT_LIMITS,
-    )
+    layout = Layout.from_arguments(locals())
     locale, context = options.get("locale"), options.get("validation_context")
     files = [
         read_labels(each, grammar, layout, inputs=inputs, locale=locale, context=context) for each in origins

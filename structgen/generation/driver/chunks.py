@@ -14,7 +14,7 @@ from structgen.documents.parts import parts, tokens_for_rows
 from structgen.errors import BudgetError, OptionError, SchemaError, ValidationError
 from structgen.generation.backends.base import Backend
 from structgen.generation.driver.jobs import Waits
-from structgen.generation.driver.merger import Merger, Fragment
+from structgen.generation.driver.merger import Fragment, Merger
 from structgen.generation.driver.partial import partial_grammar
 from structgen.generation.driver.plans import fitting_plan, full_plan
 from structgen.generation.driver.repairs import Rejections

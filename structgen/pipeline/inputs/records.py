@@ -10,7 +10,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
@@ -175,6 +175,13 @@ class Layout:
             raise OptionError(f"format must be one of {', '.join(get_args(Format))}, not {self.format!r}")
         if self.header_line is not None and (type(self.header_line) is not int or self.header_line < 1):
             raise OptionError(f"header_line must be a line's number, from 1, not {self.header_line!r}")
+
+    @classmethod
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> Layout:
+        """From the `locals()` of a public function, which names its parameters as these fields are named."""
+        given = {each.name: arguments[each.name] for each in fields(cls) if each.name in arguments}
+        given["limits"] = given["limits"] or DEFAULT_LIMITS
+        return cls(**given)
 
     @property
     def required(self) -> list[str]:

@@ -20,22 +20,21 @@ from structgen.pipeline.inputs.records import File, Record, check_text, read_byt
 
 def is_among(record: Record, digests: Container[str]) -> bool:
     """Whether the record, as it is now, is one of those that these digests were taken of."""
-    return record.digest in digests or (record.file is not None and version_1_digest(record) in digests)
+    file = record.file
+    return record.digest in digests or (file is not None and version_1_digest(record.id, file) in digests)
 
 
-def version_1_digest(record: Record) -> str:
-    if (file := record.file) is None:
-        return record.digest
+def version_1_digest(identifier: str | int, file: File) -> str:
     try:
         if format_of(file.path) == "image":
-            return Record(record.id, image=read_bytes(file.path, file.layout.limits)).digest
+            return Record(identifier, image=read_bytes(file.path, file.layout.limits)).digest
         if not (text := check_text(_version_1_text(file), file.layout.limits)):
             raise InputError("the file is empty")
     except OptionError:
         raise
     except StructgenError as error:
-        return Record(record.id, error=error).digest
-    return Record(record.id, text).digest
+        return Record(identifier, error=error).digest
+    return Record(identifier, text).digest
 
 
 def _version_1_text(file: File) -> str:

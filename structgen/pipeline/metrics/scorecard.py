@@ -13,10 +13,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from structgen.errors import OptionError
 from structgen.pipeline.metrics.alignment import Aligner, Comparison
+
+if TYPE_CHECKING:
+    from structgen.pipeline.inputs.records import File
 
 T = TypeVar("T")
 
@@ -72,8 +75,8 @@ class RecordScore:
     error: str | None = None
     source: str | None = None
     truncated: tuple[str, ...] = ()
-    version_1_key: Callable[[], str] | None = field(default=None, compare=False, repr=False, kw_only=True)
-    """For a document, makes the key that a baseline of that version has."""
+    file: File | None = field(default=None, compare=False, repr=False, kw_only=True)
+    """The document that the record was read from, if any."""
 
     @property
     def differences(self) -> tuple[Comparison, ...]:

@@ -1,6 +1,6 @@
 """An output's rows, and the journal `OUT.run` by which a run is resumed after any interruption.
 
-The journal's first line holds the format's version and the run's fingerprint. Each further line vouches for
+The journal's first line holds the format's version and the run's fingerprint. Each further line describes
 one record of the output: the digest of its input, its status, and the size and checksum of its bytes. Since
 version 2 it ends with all that is known of the record, which `review` reads whatever the output's format.
 A record is done when both files hold it whole. Resuming cuts both back to the last such record.

@@ -39,7 +39,7 @@ _Row = dict[str, _Cell]
 
 
 @dataclass
-class _Column:
+class _ColumnStyle:
     width: int = 0
     places: int = 0
     """The most decimal places that one of its numbers has."""
@@ -59,7 +59,7 @@ class WorkbookExporter:
 
     def __call__(self, lines: Lines, path: Path) -> None:
         """A sheet's widths stand before its rows, so the lines are read twice."""
-        columns: defaultdict[tuple[Sheet, str], _Column] = defaultdict(_Column)
+        columns: defaultdict[tuple[Sheet, str], _ColumnStyle] = defaultdict(_ColumnStyle)
         counts: Counter[Sheet] = Counter()
         for sheet, row in self._rows(lines):
             counts[sheet] += 1
@@ -80,7 +80,7 @@ class WorkbookExporter:
             for sheet, row in self._rows(lines):
                 book.append(sheet.title, headings[sheet], row)
 
-    def _names(self, sheet: Sheet, rest: _Column) -> list[str]:
+    def _names(self, sheet: Sheet, rest: _ColumnStyle) -> list[str]:
         declared = list(map(column_name, sheet.columns))
         if sheet is self._records:
             return [*self._before, *declared, "value", *self._after]
@@ -145,23 +145,23 @@ class _Book:
                 with suppress(Exception):
                     sheet.close()
 
-    def add_sheet(self, title: str, columns: Mapping[str, _Column], rows: int) -> None:
+    def add_sheet(self, title: str, columns: Mapping[str, _ColumnStyle], rows: int) -> None:
         sheet, letter = self._book.create_sheet(title), self._openpyxl.utils.get_column_letter
         sheet.freeze_panes = "B2"
         sheet.sheet_format.customHeight = True  # Or a document's text would make its row a screen high.
         sheet.auto_filter.ref = f"A1:{letter(len(columns))}{rows + 1}"
         for number, (name, column) in enumerate(columns.items(), start=1):
             sheet.column_dimensions[letter(number)].width = max(len(name) + 4, min(column.width + 4, 44))
-        heading = [self._cell(sheet, _Cell(name, _HEADING), _Column()) for name in columns]
+        heading = [self._cell(sheet, _Cell(name, _HEADING), _ColumnStyle()) for name in columns]
         for cell in heading:
             cell.font = self._openpyxl.styles.Font(name="Calibri", size=11, bold=True)
         sheet.append(heading)
 
-    def append(self, title: str, columns: Mapping[str, _Column], row: _Row) -> None:
+    def append(self, title: str, columns: Mapping[str, _ColumnStyle], row: _Row) -> None:
         sheet = self._book[title]
         sheet.append([self._cell(sheet, row[name], column) for name, column in columns.items()])
 
-    def _cell(self, sheet: Any, content: _Cell, column: _Column) -> Any:
+    def _cell(self, sheet: Any, content: _Cell, column: _ColumnStyle) -> Any:
         if content.value is None and content.colour is None:
             return None
         value, number_format = _typed(content, column.places)
@@ -181,7 +181,10 @@ class _Book:
         """One that no cell can hold goes in parts to a sheet of its own, and its cell says where."""
         if len(_stored(text)) <= 2 * _MOST_CHARACTERS:
             return _escaped(text)
-        name, columns = f"see {LONG_TEXTS}: {digest(text)}", {"cell": _Column(40), "part": _Column(100)}
+        name, columns = (
+            f"see {LONG_TEXTS}: {digest(text)}",
+            {"cell": _ColumnStyle(40), "part": _ColumnStyle(100)},
+        )
         if not self._long_texts:
             self.add_sheet(LONG_TEXTS, columns, 0)
         for start in range(0, len(text) * (name not in self._long_texts), _PART):
