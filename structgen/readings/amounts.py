@@ -104,11 +104,8 @@ class Amounts:
             power, start = self._conventions.leading_multipliers[letters(match[1])].power, match.start()
         else:
             return None
-        return (
-            Reading(start, end, tuple(Decimal(f"{each.scaleb(power):f}") for each in values))
-            if power
-            else None
-        )
+        multiplied = tuple(Decimal(f"{each.scaleb(power):f}") for each in values)
+        return Reading(start, end, multiplied) if power else None
 
     def _is_multiplier(self, match: re.Match[str], number: Reading[Decimal]) -> bool:
         """`$4B` and `2,5 Mio.` have one. `Flat 4B`, `14 Mill Lane` and `5 m` do not."""
@@ -119,9 +116,8 @@ class Amounts:
             return True
         has_fraction = not self._text[start:end].isdecimal()
         if len(name) > 1 or not name.isascii():
-            return (
-                not self._conventions.multipliers[name].is_doubtful or has_fraction or match[0].endswith(".")
-            )
+            is_doubtful = self._conventions.multipliers[name].is_doubtful
+            return not is_doubtful or has_fraction or match[0].endswith(".")
         if match[0].startswith(" "):
             return False
         if not self._folded.original(*match.span(1)).isupper():

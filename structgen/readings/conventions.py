@@ -26,6 +26,7 @@ _MAJOR = (
     *("ar", "ar_SY", "bn", "ca", "cs", "da", "de", "de_AT", "el", "es", "fa", "fi", "fr", "he", "hi", "hu"),
     *("id", "it", "ja", "ko", "ms", "nb", "nl", "pl", "pt", "ro", "ru", "sv", "th", "tr", "uk", "vi", "zh"),
 )
+_NAME_FORMS = tuple(product(("format", "stand-alone"), ("wide", "abbreviated")))
 _SAMPLE = date(2033, 11, 22)
 _SAMPLE_FIELDS = {"2033": "y", "33": "y", "11": "m", "22": "d"}
 _AM, _PM = 5.999, 17.999
@@ -38,6 +39,7 @@ _HOUR_MARKS = ("h", "hrs", "o'clock", "uur", "heures", "heure", "horas", "点", 
 _MARKED_DATES = {("thang", "nam"): ("dmy", "")}
 _MULTIPLIERS = {"bn": 9, "mn": 6, "lakh": 5, "lakhs": 5, "crore": 7, "crores": 7, "千": 3, "萬": 4}
 _MULTIPLIERS |= dict.fromkeys(("千米", "千克", "千瓦", "千卡"), 0)  # Kilometres and the like.
+_CURRENCIES = ("RM", "Rp", "Rs", "eur", "usd", "円")
 _MONTHS = {"mrz": 3, "maerz": 3, "febr": 2}
 _DAY_PERIODS = {
     **dict.fromkeys(("this morning", "stamattina", "vanochtend", "今朝", "今早", "明早"), 9.0),
@@ -101,9 +103,8 @@ class Conventions:
     @cached_property
     def multipliers(self) -> dict[str, Multiplier]:
         """By the letters of their names: `million`, `mio`, `milmillones`, `万`."""
-        return {name: Multiplier(name, power, False) for name, power in _MULTIPLIERS.items()} | self._compact(
-            self.locales, "suffix"
-        )
+        usual = {name: Multiplier(name, power, False) for name, power in _MULTIPLIERS.items()}
+        return usual | self._compact(self.locales, "suffix")
 
     @cached_property
     def leading_multipliers(self) -> dict[str, Multiplier]:
@@ -113,10 +114,9 @@ class Conventions:
     def _compact(self, locales: list[Locale], side: str) -> dict[str, Multiplier]:
         """Of two equal names, the locale's or English holds, and else the one that is no abbreviation."""
         found: dict[str, Multiplier] = {}
-        ranked = product(locales, ("long", "short"))
-        for locale, width in sorted(
-            ranked, key=lambda each: self._is_foreign(each[0]) and each[1] == "short"
-        ):
+        pairs = product(locales, ("long", "short"))
+        ranked = sorted(pairs, key=lambda each: self._is_foreign(each[0]) and each[1] == "short")
+        for locale, width in ranked:
             for patterns in locale.compact_decimal_formats.get(width, {}).values():
                 for size, pattern in patterns.items():
                     spelling = fold(getattr(pattern, side)[0]).replace("'", "").strip()
@@ -142,17 +142,8 @@ class Conventions:
             for sign in locale.currency_symbols.values()
             if len(sign) > 1 or not (sign.isascii() and self._is_foreign(locale))
         }
-        return {
-            *signs,
-            *(each.capitalize() for each in signs if each.islower()),
-            *list_currencies(),
-            "RM",
-            "Rp",
-            "Rs",
-            "eur",
-            "usd",
-            "円",
-        } - {""}
+        capitalised = {each.capitalize() for each in signs if each.islower()}
+        return {*signs, *capitalised, *list_currencies(), *_CURRENCIES} - {""}
 
     @cached_property
     def order(self) -> str | None:
@@ -235,9 +226,7 @@ class Conventions:
         return self.locales.index(entry[0]), entry[1] not in ("am", "pm")
 
     def _periods(self) -> Iterator[tuple[Locale, str, str]]:
-        for locale, context, width in product(
-            self.locales, ("format", "stand-alone"), ("wide", "abbreviated")
-        ):
+        for locale, (context, width) in product(self.locales, _NAME_FORMS):
             for period, name in locale.day_periods[context][width].items():
                 if self._is_distinct(letters(fold(name)), locale, 4):
                     yield locale, period, " ".join(fold(name).split())
@@ -252,7 +241,7 @@ class Conventions:
 
 
 def month_names(locale: Locale) -> Iterator[tuple[str, int]]:
-    for context, width in product(("format", "stand-alone"), ("wide", "abbreviated")):
+    for context, width in _NAME_FORMS:
         yield from ((fold(name), number) for number, name in locale.months[context][width].items())
 
 

@@ -137,9 +137,8 @@ class _Dates:
         values = {}
         for order in orders:
             digits = {field: run.digits for field, run in zip(order, runs, strict=True)}
-            if (
-                value := self._date(digits["y"], digits["m"], digits["d"])
-            ) and value.year in _YEARS_IN_DIGITS:
+            value = self._date(digits["y"], digits["m"], digits["d"])
+            if value and value.year in _YEARS_IN_DIGITS:
                 values[order if len(first.digits) < 4 and len(orders) > 1 else ""] = value
         yield Spelling(first.start, end, values)
         if "dmy" in values:
@@ -181,10 +180,8 @@ class _Dates:
             name = letters(rest := lead[word.start() :])
             if len(rest) <= len(name) + 3 and (month := self._conventions.months.get(name)):
                 if letters(year.before) in self._conventions.date_words:
-                    for day in days:
-                        yield self._spelling(
-                            days[0].start - len(rest), year.end, year.digits, month, day.digits
-                        )
+                    start = days[0].start - len(rest)
+                    yield from (self._spelling(start, year.end, year.digits, month, d.digits) for d in days)
                 return
 
     def _range_start(self, index: int, last: Spelling[date]) -> Iterator[Spelling[date]]:

@@ -93,10 +93,8 @@ def _form(point: str, size: int) -> re.Pattern[str]:
 def _spellings(text: str, run: re.Match[str], size: int) -> Iterator[Spelling[Decimal]]:
     power = int(run["power"] or unicodedata.normalize("NFKC", run["raised"] or "0").replace("−", "-"))
     if values := _values(run["digits"], size) or _values(run["digits"]):
-        yield Spelling(
-            *run.span(),
-            {point: Decimal(f"{value}e{power}") if power else value for point, value in values.items()},
-        )
+        scaled = {point: Decimal(f"{value}e{power}") if power else value for point, value in values.items()}
+        yield Spelling(*run.span(), scaled)
     else:
         yield from _listed(text, *run.span("digits"), ",.")
 
@@ -126,9 +124,8 @@ def _fractions(text: str) -> Iterator[_Composite]:
         whole, sign, top, bar, bottom = match.groups()
         if sign:
             top, bottom = unicodedata.normalize("NFKC", sign).split("⁄")
-        is_exact = int(top) < int(bottom) and int(bottom) in (
-            (2, 4, 8) if bar == "/" else (2, 4, 5, 8, 10, 16, 32)
-        )
+        denominators = (2, 4, 8) if bar == "/" else (2, 4, 5, 8, 10, 16, 32)
+        is_exact = int(top) < int(bottom) and int(bottom) in denominators
         value = int(whole or 0) + Decimal(top) / int(bottom) if is_exact else None
         yield _Composite(*match.span(), value, has_parts=bar == "/")
 
@@ -146,9 +143,7 @@ def _compounds(text: str) -> Iterator[_Composite]:
             if size < 10**4:
                 section += (number if digits else 1) * size
             else:
-                total, section = (
-                    (total + (section + number) * size if digits or section else total * size),
-                    Decimal(0),
-                )
+                total = total + (section + number) * size if digits or section else total * size
+                section = Decimal(0)
         is_clear = "".join(map("".join, parts)) == spelt and not re.search(r"[百千万萬亿億]\d\Z", spelt)
         yield _Composite(*match.span(), Decimal(f"{(total + section).normalize():f}") if is_clear else None)

@@ -95,17 +95,14 @@ class _Clock:
         for match in (match for pattern in self._own for match in pattern.finditer(text)):
             parts = match.groupdict()
             hour, minute, second = (int(parts.get(name, 0)) for name in ("hour", "minute", "second"))
-            found.append(
-                Reading(*match.span(), (time(self._hour(hour, minute, parts.get("period")), minute, second),))
-            )
+            hour = self._hour(hour, minute, parts.get("period"))
+            found.append(Reading(*match.span(), (time(hour, minute, second),)))
         return longest(found)
 
     def _hour(self, hour: int, minute: int, period: str | None) -> int:
-        return (
-            _nearer(hour + minute / 60, self._periods[letters(period)])
-            if period and hour <= 12
-            else hour % 24
-        )
+        if period and hour <= 12:
+            return _nearer(hour + minute / 60, self._periods[letters(period)])
+        return hour % 24
 
     def _read(self, text: str, match: re.Match[str], taken: int) -> Reading[time] | None:
         start, end = match.span()

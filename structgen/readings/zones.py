@@ -97,10 +97,9 @@ class _Zones:
     def _before(self, text: Folded, start: int) -> tzinfo | None:
         for stop in (start - len(gap) for gap in self._leads if text.text.endswith(gap, 0, start)):
             for first in range(max(0, stop - _LONGEST_NAME), stop):
-                for pattern in (self.named_offset, _BARE_OFFSET):
-                    if (offset := pattern.fullmatch(text.text, first, stop)) and not text.text[
-                        first - 1 : first
-                    ].isdecimal():
+                follows_digit = text.text[first - 1 : first].isdecimal()
+                for pattern in () if follows_digit else (self.named_offset, _BARE_OFFSET):
+                    if offset := pattern.fullmatch(text.text, first, stop):
                         return _offset(offset)
                 if zone := self._named(text, first, stop):
                     return zone

@@ -66,7 +66,7 @@ class CallWriter(Writer):
 
     def _write(self, prompt: list[Item]) -> Steps[Reply]:
         self._prompt = prompt
-        if self._plan.walk:
+        if self._plan.walk:  # The request is empty, and only the probabilities of the names are wanted.
             before, after = around_name(self._form, ()) or ("", "")
             yield from self._ranked(self._tokens(before), after)
             return self._reply
@@ -101,9 +101,8 @@ class CallWriter(Writer):
 
         Forced to call then, it takes any tool. Asked for its final answer, it takes the one for that.
         """
-        if not (
-            self._target.required and self._plan.prompt.form and self._request.messages[-1].role == "tool"
-        ):
+        has_results = self._request.messages[-1].role == "tool"
+        if not (has_results and self._target.required and self._plan.prompt.form):
             return False
         return (yield from self._going_on(self._tokens(self._form.lead((), "name") or ""), None)) < 1 / 2
 
@@ -160,9 +159,8 @@ class CallWriter(Writer):
         if fork < len(stopping):
             more, none = branch.probability(going[fork]), branch.probability(stopping[fork])
             return more / max(more + none, TINY)
-        return sum(
-            map(branch.probability, {going[fork], going[fork] if fork else self._chat.opening(self._form)})
-        )
+        openings = {going[fork]} if fork else {going[0], self._chat.opening(self._form)}
+        return sum(map(branch.probability, openings))
 
     @property
     def _context(self) -> str:

@@ -64,9 +64,8 @@ class Output:
         )
 
     def _own_instructions(self) -> list[str]:
-        return [
-            each.content for each in takewhile(lambda each: each.role == "system", self._request.messages)
-        ]
+        leading = takewhile(lambda each: each.role == "system", self._request.messages)
+        return [each.content for each in leading]
 
     def _instructions(self, *ours: str | None) -> Messages:
         text = _paragraphs(self._options.system, *self._own_instructions(), *ours)
@@ -94,12 +93,10 @@ class _Json(Output):
 
     def _turns(self) -> Messages:
         """A model that copies from wrapped prose stops at the end of the line, so it is shown none."""
-        return tuple(
-            replace(each, content=unwrap(each.content))
-            if self._grammar.verbatim and each.role == "user"
-            else each
-            for each in super()._turns()
-        )
+        turns = super()._turns()
+        if not self._grammar.verbatim:
+            return turns
+        return tuple(replace(it, content=unwrap(it.content)) if it.role == "user" else it for it in turns)
 
 
 class _Calls(_Json):

@@ -22,6 +22,7 @@ from structgen.generation.prompt.definitions import Definitions
 from structgen.generation.prompt.rewrites import Messages, Rewrite, rewritten, simpler_forms
 
 _QUESTION, _ANSWER, _REASONING = "zqQuestionqz", "zqAnswerqz", "zqReasoningqz"
+_ASKED, _ANSWERED = Message("user", _QUESTION), Message("assistant", _ANSWER)
 _MARKER = re.compile(r"zq\w+?qz")
 _REASONING_KEYS = ("reasoning_content", "thinking")
 _PARAMETERS = {"type": "object", "properties": {"key": {"type": "string", "description": "zqKeyqz"}}}
@@ -102,14 +103,13 @@ class Template:
 
         It is empty if the template refuses them, or writes them elsewhere, such as in another channel.
         """
-        answers = Message("assistant", _ANSWER), Message("assistant", "", tuple(calls))
-        said, called = (
-            self._probe((Message("user", _QUESTION), answer), tools=[_TOOL], is_prompt=False).partition(
-                _QUESTION
-            )[2]
-            for answer in answers
-        )
-        lead, found, _ = said.partition(_ANSWER)
+
+        def turn(answer: Message) -> str:
+            whole = self._probe((_ASKED, answer), tools=[_TOOL], is_prompt=False)
+            return whole.partition(_QUESTION)[2]
+
+        called = turn(Message("assistant", "", tuple(calls)))
+        lead, found, _ = turn(_ANSWERED).partition(_ANSWER)
         if not (found and called.startswith(lead.rstrip())):
             return ""
         return called.removeprefix(lead.rstrip(" ") if called.startswith(lead.rstrip(" ")) else lead.rstrip())
@@ -118,7 +118,7 @@ class Template:
         """The definitions in the nearest form of which the template shows every name and option."""
         wanted = definitions.words(tools)
         for form in definitions.simpler_forms(tools):
-            shown = self._probe((Message("user", _QUESTION),), tools=form)
+            shown = self._probe((_ASKED,), tools=form)
             if shown and all(word in shown for word in wanted):
                 return form
         return None
@@ -126,13 +126,13 @@ class Template:
     @cached_property
     def describes_tools(self) -> bool:
         """Whether it has a form of its own for the definitions of tools."""
-        return {"zqToolqz", "zqKeyqz"} <= self._shown((Message("user", _QUESTION),), tools=[_TOOL])
+        return {"zqToolqz", "zqKeyqz"} <= self._shown((_ASKED,), tools=[_TOOL])
 
     @cached_property
     def thinking(self) -> Thinking:
         if known := next((each for sign, each in _KNOWN_THINKING.items() if sign in self._source), None):
             return known
-        if tagged := _tagged(self._probe((Message("user", _QUESTION),), think=1)):
+        if tagged := _tagged(self._probe((_ASKED,), think=1)):
             return tagged
         opening, _, closing = self._turn(think=1).partition(_REASONING)
         if closing.strip():
@@ -151,9 +151,8 @@ class Template:
 
     def _turn(self, *, think: int) -> str:
         """What the template puts between a prompt and the text of its answer; empty if that is unclear."""
-        question, answer = Message("user", _QUESTION), Message("assistant", _ANSWER)
-        prompt = self._probe((question,), think=think).partition(_QUESTION)[2]
-        whole = self._probe((question, answer), think=think, reasoning=_REASONING * think, is_prompt=False)
+        prompt = self._probe((_ASKED,), think=think).partition(_QUESTION)[2]
+        whole = self._probe((_ASKED, _ANSWERED), think=think, reasoning=_REASONING * think, is_prompt=False)
         before, found, _ = whole.partition(_QUESTION)[2].partition(_ANSWER)
         return before[len(prompt) :] if found and before.startswith(prompt) else ""
 
