@@ -152,9 +152,8 @@ def error(slots: Slots, weights: Weights | None) -> float:
         if weights is None:
             shares.update(zip((each.text for each in candidates), evidence.value, strict=True))
         else:
-            scores = Scorer(weights, ()).weigh(
-                slot, candidates, zip(features.names, features.values, strict=True)
-            )
+            weigh = Scorer(weights, ()).weigher(slot, candidates)
+            scores = weigh(zip(features.names, features.values, strict=True))
             for each, share in zip(candidates, softmax(scores), strict=True):
                 shares[each.text] += share
         if candidates[-1].kind == "other":

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -25,14 +26,24 @@ _PUNCTUATION = re.compile(rb"[^\w\x80-\xff]{0,8}")
 _NEGLIGIBLE = 0.02
 
 
+class _Way(NamedTuple):
+    """Tokens that spell the first `size` bytes of a text."""
+
+    probability: float
+    path: Path
+    size: int
+    branch: Branch
+
+
 class Estimate(NamedTuple):
     known: float
-    open: float
+    open: float = 0.0
     """The probability of tokens that begin the text, but after which nothing has been evaluated."""
-    frontier: Path
+    frontier: Path = ()
     """The likeliest of those tokens."""
-    unread: bytes
+    unread: bytes = b""
     """What is left of the text after them."""
+    waiting: Sequence[_Way] = ()
 
     @property
     def bound(self) -> float:
@@ -46,7 +57,8 @@ class Lookahead:
         """`room` is the most tokens that the answer may have. `base` comes between it and the lead."""
         self.answer, self.lead, self.room = answer, lead, room
         self._vocabulary, self._base, self._root = answer.vocabulary, base, answer.ahead.at(base)
-        self._steps: dict[tuple[Branch, bytes], tuple[float, list[tuple[int, int, float]]]] = {}
+        self._steps: dict[tuple[Branch, bytes, bool], tuple[float, list[tuple[int, int, float]]]] = {}
+        self._estimates: dict[bytes, Estimate] = {}
         self._scale = 1.0
 
     def after(self, text: bytes) -> Lookahead:
@@ -57,30 +69,47 @@ class Lookahead:
     def take_lead_as_given(self) -> None:
         """Once it has been evaluated, so that the probabilities of all texts add up to 1."""
         self._scale = 1 / max(self.estimate(b"").bound, TINY)
+        self._estimates.clear()
 
     def estimate(self, text: bytes, *, is_number: bool = False) -> Estimate:
-        """Of going on with `text` and then anything. A number has to end there."""
-        text, known, unknown = self.lead + text, 0.0, []
-        pending: list[tuple[Branch | None, float, int, Path]] = [(self._root, self._scale, 0, self._base)]
-        for branch, probability, offset, path in pending:
-            rest = text[offset:]
-            if not rest and not is_number:
+        """Of going on with `text` and then anything. A number has to end there.
+
+        A text that was asked for before goes on from where it waited. A number starts over, since what
+        follows its comma can change its probability even after it has been read.
+        """
+        before = None if is_number else self._estimates.get(text)
+        if before is None:
+            before = Estimate(0.0, waiting=[_Way(self._scale, self._base, 0, self._root)])
+        elif all(way.branch.logits is None for way in before.waiting):
+            return before
+        found = self._continued(before, self.lead + text, is_number=is_number)
+        if not is_number:
+            self._estimates[text] = found
+        return found
+
+    def _continued(self, before: Estimate, text: bytes, *, is_number: bool) -> Estimate:
+        known, pending, waiting = before.known, list(before.waiting), []
+        for way in pending:
+            probability, path, offset, branch = way
+            if offset == len(text) and not is_number:
                 known += probability
-            elif branch is None or branch.logits is None:
-                unknown.append((probability, path, rest))
-            elif not rest:
+            elif branch.logits is None:
+                waiting.append(way)
+            elif offset == len(text):
                 known += probability * self._ends_number(branch)
             else:
-                whole, parts = self._next(branch, rest[: _LONGEST_TOKEN + 1])
+                end = _CHUNK.match(text, offset).end()  # type: ignore[union-attr]
+                whole, parts = self._next(branch, text[offset:end], is_last=end == len(text))
                 known += 0.0 if is_number else probability * whole
-                pending += (
-                    (branch.children.get(token), probability * share, offset + size, (*path, token))
-                    for token, size, share in parts
-                    if is_number or size < len(rest)
-                )
-        if (mass := sum(each[0] for each in unknown)) <= known * _NEGLIGIBLE:
-            return Estimate(known, 0.0, (), b"")
-        return Estimate(known, mass, *max(unknown)[1:])
+                for token, size, share in parts:
+                    if is_number or offset + size < len(text):
+                        pending.append(
+                            _Way(probability * share, (*path, token), offset + size, branch.child(token))
+                        )
+        if (mass := sum(way.probability for way in waiting)) <= known * _NEGLIGIBLE:
+            return Estimate(known)
+        likeliest = max(waiting, key=attrgetter("probability"))
+        return Estimate(known, mass, likeliest.path, text[likeliest.size :], waiting)
 
     def missing(self, estimate: Estimate, *, is_number: bool = False) -> list[Path]:
         """What to evaluate to read a text to its end, as far as there is room."""
@@ -102,24 +131,24 @@ class Lookahead:
     def tokens(self, text: bytes) -> list[int]:
         return [token for chunk in _CHUNK.findall(text) for token in self.answer.spell(chunk)]
 
-    def _next(self, branch: Branch, rest: bytes) -> tuple[float, list[tuple[int, int, float]]]:
-        """The probability of the tokens that spell all of `rest`; and those that begin it, with their sizes.
+    def _next(
+        self, branch: Branch, chunk: bytes, *, is_last: bool
+    ) -> tuple[float, list[tuple[int, int, float]]]:
+        """The probability of the tokens that spell all of a last chunk; and those that begin it, with sizes.
 
         A word has one usual tokenisation. Punctuation has several, by what comes after it: `"}` and `]}`,
         or `"}]` and `,`.
         """
-        if (branch, rest) not in self._steps:
+        if (key := (branch, chunk, is_last)) not in self._steps:
             vocabulary = self._vocabulary
-            whole = branch.mass(vocabulary.starting_with(rest)) if len(rest) <= _LONGEST_TOKEN else 0.0
-            usual = self.tokens(_CHUNK.match(rest)[0])[:1]  # type: ignore[index]
-            marks = token_prefixes(vocabulary, _PUNCTUATION.match(rest)[0])  # type: ignore[index]
+            whole = branch.mass(vocabulary.starting_with(chunk)) if is_last else 0.0
+            usual = self.answer.spell(chunk)[:1]
+            marks = token_prefixes(vocabulary, _PUNCTUATION.match(chunk)[0])  # type: ignore[index]
             shares = {token: branch.probability(token) for token in (*usual, *marks)}
             least = _NEGLIGIBLE * max(whole, *shares.values(), 0.0)
-            self._steps[branch, rest] = (
-                whole,
-                [(t, len(vocabulary.piece(t)), p) for t, p in shares.items() if p >= least or t in usual],
-            )
-        return self._steps[branch, rest]
+            parts = [(t, len(vocabulary.pieces[t]), p) for t, p in shares.items() if p >= least or t in usual]
+            self._steps[key] = whole, parts
+        return self._steps[key]
 
     def _ends_number(self, branch: Branch) -> float:
         """A comma ends a number unless a digit follows it, as in `25,000`."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
@@ -15,7 +15,7 @@ from structgen.generation.choosing.features.arithmetic import Arithmetic
 from structgen.generation.choosing.features.edges import Edges
 from structgen.generation.choosing.features.labels import learnt_features
 from structgen.generation.choosing.features.layout import layout_of
-from structgen.generation.choosing.features.model import LOG_PROBABILITY, model_features
+from structgen.generation.choosing.features.model import LOG_PROBABILITY, ModelFeatures
 from structgen.generation.choosing.features.names import Names
 from structgen.generation.choosing.features.rows import Rows
 from structgen.generation.choosing.features.tables import Tables
@@ -43,22 +43,24 @@ class Scorer:
     def columns(self, observation: Observation) -> Iterator[Named]:
         """All features of a saved choice."""
         slot, candidates, evidence, _ = observation
-        return chain(model_features(slot, candidates, evidence), self._columns(slot, candidates))
-
-    def shares(self, observation: Observation) -> Column:
-        return softmax(self.weigh(observation.slot, observation.candidates, self.columns(observation)))
+        return chain(ModelFeatures(slot, candidates).of(evidence), self._columns(slot, candidates))
 
     def feature_scores(self, slot: Slot, candidates: Sequence[Candidate]) -> Column:
         """The part of the scores that does not depend on the model."""
-        return self.weigh(slot, candidates, self._columns(slot, candidates))
+        return self.weigher(slot, candidates)(self._columns(slot, candidates))
 
-    def weigh(self, slot: Slot, candidates: Sequence[Candidate], columns: Iterable[Named]) -> Column:
-        weights = self.weights.by_kind(contexts_of(slot, candidates))
-        if not (known := [(weights[name], column) for name, column in columns if name in weights]):
-            return np.zeros(len(candidates))
-        by_kind, values = (np.array(each, float) for each in zip(*known, strict=True))
-        scores: Column = (by_kind[:, kind_indices(candidates)] * values).sum(axis=0)
-        return scores
+    def weigher(self, slot: Slot, candidates: Sequence[Candidate]) -> Callable[[Iterable[Named]], Column]:
+        """A function from features of these candidates to their scores."""
+        weights, kinds = self.weights.by_kind(contexts_of(slot, candidates)), kind_indices(candidates)
+
+        def weigh(columns: Iterable[Named]) -> Column:
+            if not (known := [(weights[name], column) for name, column in columns if name in weights]):
+                return np.zeros(len(kinds))
+            by_kind, values = (np.array(each, float) for each in zip(*known, strict=True))
+            scores: Column = (by_kind[:, kinds] * values).sum(axis=0)
+            return scores
+
+        return weigh
 
     def start_scores(
         self, slot: Slot, others: Sequence[Candidate], firsts: Indices, log_probabilities: Column

@@ -8,20 +8,22 @@ from __future__ import annotations
 
 import json
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
 from structgen.generation.choosing import candidates as suggest
+from structgen.generation.choosing.estimates import Estimates
 from structgen.generation.choosing.features.layout import layout_of
-from structgen.generation.choosing.features.model import log, model_features
+from structgen.generation.choosing.features.model import ModelFeatures, log
 from structgen.generation.choosing.lookahead import Estimate, Lookahead, Path
 from structgen.generation.choosing.position import Position
 from structgen.generation.choosing.scorer import Scorer, softmax
 from structgen.generation.choosing.siblings import Siblings
 from structgen.generation.choosing.slot import Candidate, Column, Evidence, Indices, Kind, Slot
-from structgen.generation.decode.answer import END, REST
+from structgen.generation.decode.answer import REST
 from structgen.generation.decode.needs import Steps
 from structgen.generation.grounding.mentions import mentions_of
 
@@ -51,8 +53,7 @@ class Search:
         self.meant: dict[bytes, float] = {}
         """The probability of forbidden text that means a candidate, by that candidate's text."""
         self._spans: suggest.SpanSuggester | None = None
-        self._estimates: dict[bytes, Estimate] = {}
-        self._feature_scores = np.zeros(0)
+        self._estimates = Estimates(position, ahead)
 
     def suggest(self, locale: str | None) -> Steps[None]:
         position, slot, ahead = self._position, self._slot, self._ahead
@@ -73,6 +74,13 @@ class Search:
     def replace(self, candidates: list[Candidate]) -> None:
         self.candidates = candidates
         self._feature_scores = self._scorer.feature_scores(self._slot, candidates)
+        self._weigh = self._scorer.weigher(self._slot, candidates)
+        self._model_features = ModelFeatures(self._slot, candidates)
+        texts = [(each.text, *each.synonyms) for each in candidates[:-1]]
+        self._texts = np.array(self._estimates.add(chain.from_iterable(texts)), np.intp)
+        self._firsts = np.cumsum([0, *map(len, texts)])[:-1]
+        """Where each candidate's texts start among `_texts`."""
+        self._constants = np.array([self._constant_evidence(each) for each in candidates]).T
 
     def admit(self, text: bytes | None, locale: str | None) -> Steps[None]:
         """Make a candidate of an allowed value that the model wants. None is one that is too long."""
@@ -101,39 +109,27 @@ class Search:
             if not paths:
                 return
             yield from self._ahead.answer.evaluate(paths)
-            # What follows a number's comma can change its probability even after it has been read.
-            self._estimates = {
-                t: each for t, each in self._estimates.items() if not (each.open or _is_number(t))
-            }
+            self._estimates.update()
 
     def shares(self, evidence: Evidence) -> Column:
-        columns = model_features(self._slot, self.candidates, evidence)
-        return softmax(self._feature_scores + self._scorer.weigh(self._slot, self.candidates, columns))
+        return softmax(self._feature_scores + self._weigh(self._model_features.of(evidence)))
 
     def evidence(self) -> Evidence:
-        texts = {text: self._estimate(text) for each in self.candidates[:-1] for text in _texts(each)}
-        sharing = Counter(each.frontier for each in texts.values() if each.open)
-        is_open = self.candidates[-1].kind == "open"
-        own = {
-            text: each.known + (each.open and each.open / (sharing[each.frontier] + is_open))
-            for text, each in texts.items()
-        }
-        others = max(0.0, 1 - sum(own.values()) - sum(self.meant.values()))
-        rows = [self._row(each, sum(own[text] for text in _texts(each))) for each in self.candidates[:-1]]
-        rows.append((others, 0, self._blank.get(REST, math.nan), 0, 0))
-        return Evidence(*np.array(rows).T)
+        of_texts, unread = self._estimates.columns(has_open_value=self.candidates[-1].kind == "open")
+        own = np.add.reduceat(of_texts[self._texts], self._firsts) if len(of_texts) else of_texts
+        if self.meant:
+            own += [self.meant.get(each.text, 0.0) for each in self.candidates[:-1]]
+        rest = 1 - of_texts.sum() - sum(self.meant.values())
+        value, unread = np.append(own, rest).clip(0, 1), np.append(unread[self._texts[self._firsts]], 0)
+        return Evidence(value, unread, *self._constants)
 
-    def _row(self, candidate: Candidate, probability: float) -> tuple[float, ...]:
-        probability = min(1.0, probability + self.meant.get(candidate.text, 0.0))
+    def _constant_evidence(self, candidate: Candidate) -> tuple[float, float, float]:
         later = 0.0, 0.0
         if self._siblings and candidate.kind == "span" and candidate.span:
             spans = layout_of(self._slot.source).spans
             word = suggest.first_words(spans).get(spans.index_at(candidate.span[0]), candidate.text)
             later = self._siblings.later_shares(self._slot.pointer, word)
-        estimate = self._estimate(candidate.text)
-        unread = len(estimate.unread) + 1 if estimate.open else 0
-        blank = self._blank.get(REST if candidate.span else candidate.text, math.nan)
-        return probability, unread, blank, *later
+        return self._blank.get(REST if candidate.span else candidate.text, math.nan), *later
 
     def _worth_reading(self, shares: Column) -> list[tuple[float, int]]:
         """For each group that deserves it, its worth and the candidate to read, the best first.
@@ -157,34 +153,21 @@ class Search:
         """The longer a copy is, the likelier it goes on: so read half as much again as has been read."""
         index = max(group, key=shares.__getitem__)
         text = self.candidates[index].text
-        goal = 1.5 * (len(text) - len(self._estimate(text).unread))
+        goal = 1.5 * (len(text) - len(self._estimates[text].unread))
         longer = (at for at in group if self.candidates[at].text.startswith(text[:-1]))
         within = [at for at in longer if len(self.candidates[at].text) <= goal]
         return max([index, *within], key=lambda at: len(self.candidates[at].text))
 
     def _missing(self, candidate: Candidate) -> list[Path]:
-        if candidate.text == REST:
-            return []
-        text, estimate = self._likeliest(candidate)
-        return self._ahead.missing(estimate, is_number=_is_number(text))
+        return [] if candidate.text == REST else self._estimates.missing(self._likeliest(candidate)[0])
 
     def _likeliest(self, candidate: Candidate) -> tuple[bytes, Estimate]:
         """Of a candidate's texts, the one whose unread part matters most."""
         if not candidate.synonyms:
-            return candidate.text, self._estimate(candidate.text)
-        found = [(text, self._estimate(text)) for text in _texts(candidate)]
+            return candidate.text, self._estimates[candidate.text]
+        found = [(text, self._estimates[text]) for text in (candidate.text, *candidate.synonyms)]
         enough = _WORTH_READING * sum(each.known for _, each in found)
         return max(found, key=lambda each: each[1].open or enough)
-
-    def _estimate(self, text: bytes) -> Estimate:
-        if text not in self._estimates:
-            added = END if text == END else self._position.addition(text)
-            self._estimates[text] = (
-                self._ahead.estimate(added, is_number=_is_number(text))
-                if added is not None
-                else Estimate(0.0, 0.0, (), b"")
-            )
-        return self._estimates[text]
 
     def _begins(self, text: bytes) -> float:
         added = self._position.addition(text)
@@ -212,11 +195,3 @@ class Search:
             anything = opening + b"0"
             while paths := self._ahead.missing(self._ahead.estimate(anything))[:1]:
                 yield from self._ahead.answer.evaluate(paths)
-
-
-def _texts(candidate: Candidate) -> tuple[bytes, ...]:
-    return candidate.text, *candidate.synonyms
-
-
-def _is_number(text: bytes) -> bool:
-    return text[-1:].isdigit()

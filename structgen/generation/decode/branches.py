@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,12 +22,12 @@ class Branch:
         self.children: dict[int, Branch] = {}
 
     def at(self, path: Iterable[int]) -> Branch:
-        branch = self
-        for token in path:
-            if token not in branch.children:
-                branch.children[token] = Branch()
-            branch = branch.children[token]
-        return branch
+        return reduce(Branch.child, path, self)
+
+    def child(self, token: int) -> Branch:
+        if (found := self.children.get(token)) is None:
+            found = self.children[token] = Branch()
+        return found
 
     def evaluate(self, items: Sequence[Item], paths: Iterable[Sequence[int]]) -> Steps[None]:
         """Get the logits at the end of each path, in one request. `items` lead up to this branch."""

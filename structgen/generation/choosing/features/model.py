@@ -29,30 +29,36 @@ def log(probabilities: Column, least: float = _LEAST) -> Column:
     return np.log(probabilities + least)
 
 
-def model_features(slot: Slot, candidates: Sequence[Candidate], evidence: Evidence) -> Iterator[Named]:
-    value, is_rest = evidence.value, np.arange(len(candidates)) == len(candidates) - 1
-    # The rest is what is left of 1 in single precision, so it cannot be told from 0 below this.
-    value = np.where(is_rest, np.maximum(value, 1e-5), value)
-    mentions = Counter(each.text for each in candidates)
+class ModelFeatures:
+    """For one list of candidates, whose evidence changes with each round of the search."""
 
-    yield "bias", np.ones(len(candidates))
-    yield LOG_PROBABILITY, log(value)
-    # With these two, the score can rise more steeply among likely candidates than among unlikely ones.
-    yield "model: likely", np.log(value.clip(_UNLIKELY))
-    yield "model: sureness", (sureness := -log(1 - value.clip(max=1), _SURE))
-    if (is_mention := np.array([each.span is not None for each in candidates])).any():
-        # A model knows better which mention it is than whether there is one.
-        mass = sum({each.text: p for each, p in zip(candidates, value, strict=True) if each.span}.values())
-        yield "model: share of the mentions", is_mention * log((value / (mass + _LEAST)).clip(max=1), _SURE)
-        yield "model: sureness of a mention", is_mention * sureness
-    if slot.model_parameters > _SMALL:  # A larger model deserves more trust where it is sure.
-        yield "model: sureness by size", sureness * math.log(slot.model_parameters / _SMALL)
-    yield "search: unread", evidence.unread > 0
-    yield "search: unread length", np.log1p(evidence.unread)
-    yield "mentions of the value", np.log([mentions[each.text] for each in candidates])
-    if not np.isnan(evidence.blank).all():
-        is_listed = np.array([each.kind in ("option", "null") for each in candidates])
-        yield "blank: log probability", np.nan_to_num(log(evidence.blank, _SURE / 10) * is_listed)
-    if evidence.later_list.any():
-        yield "siblings: share of a later list", evidence.later_list
-        yield "siblings: share of a later list, if filled", evidence.later_list_if_filled
+    def __init__(self, slot: Slot, candidates: Sequence[Candidate]) -> None:
+        self._size = math.log(max(1.0, slot.model_parameters / _SMALL))
+        counts = Counter(each.text for each in candidates)
+        self._mentions = np.array([counts[each.text] for each in candidates])
+        self._is_mention = np.array([each.span is not None for each in candidates])
+        self._is_listed = np.array([each.kind in ("option", "null") for each in candidates])
+
+    def of(self, evidence: Evidence) -> Iterator[Named]:
+        value, is_mention = evidence.value.clip(max=1), self._is_mention
+        # The rest is what is left of 1 in single precision, so it cannot be told from 0 below this.
+        value[-1] = max(value[-1], 1e-5)
+        yield "bias", np.ones(len(value))
+        yield LOG_PROBABILITY, log(value)
+        # With these two, the score can rise more steeply among likely candidates than among unlikely ones.
+        yield "model: likely", np.log(np.maximum(value, _UNLIKELY))
+        yield "model: sureness", (sureness := -log(1 - value, _SURE))
+        if is_mention.any():  # A model knows better which mention it is than whether there is one.
+            mass = (value / self._mentions) @ is_mention
+            yield "model: share of the mentions", is_mention * log(value / (mass + _LEAST), _SURE)
+            yield "model: sureness of a mention", is_mention * sureness
+        if self._size:  # A larger model deserves more trust where it is sure.
+            yield "model: sureness by size", sureness * self._size
+        yield "search: unread", evidence.unread > 0
+        yield "search: unread length", np.log1p(evidence.unread)
+        yield "mentions of the value", np.log(self._mentions)
+        if not np.isnan(evidence.blank).all():
+            yield "blank: log probability", np.nan_to_num(log(evidence.blank, _SURE / 10) * self._is_listed)
+        if evidence.later_list.any():
+            yield "siblings: share of a later list", evidence.later_list
+            yield "siblings: share of a later list, if filled", evidence.later_list_if_filled
