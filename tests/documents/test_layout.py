@@ -91,13 +91,17 @@ FACTS = [("Number", "A-17"), ("Date", "3 May 2024"), ("Order", "55")]
 
 
 @pytest.mark.parametrize(
-    "rows",
-    [FACTS, [(" ".join(pair),) for pair in FACTS], [("Number", "Date"), ("A-17", "3 May 2024")]],
+    ("rows", "read"),
+    [
+        (FACTS, FACTS),
+        ([(" ".join(pair),) for pair in FACTS],) * 2,
+        ([*zip(*FACTS[:2], strict=True)], FACTS[:2]),
+    ],
     ids=["labels beside values", "labels before values", "labels above values"],
 )
-def test_an_address_is_not_mixed_with_the_references_that_are_level_with_it(rows):
+def test_an_address_is_not_mixed_with_the_references_that_are_level_with_it(rows, read):
     page = table(100, (50,), (ADDRESS,)) + table(100, (350, 450)[: len(rows[0])], *rows, pitch=12)
-    assert text_of(page) == f"{ADDRESS}\n\n{lines(*rows)}"
+    assert text_of(page) == f"{ADDRESS}\n\n{lines(*read)}"
 
 
 def test_a_title_beside_the_first_line_of_an_address_does_not_part_it():
@@ -126,7 +130,12 @@ def test_a_table_without_a_heading_is_no_address_beside_labels(rows):
 def test_sums_side_by_side_under_a_table_are_no_rows_of_it():
     sums = [("Net", "Tax 20%", "Total"), ("24.70", "4.94", "29.64")]
     page = table(100, COLUMNS, HEADING, ROPE, LAMP) + table(160, (50, 230, 400), *sums, pitch=12)
-    assert text_of(page) == f"{lines(HEADING, ROPE, LAMP)}\n\n{lines(*sums)}"
+    assert text_of(page) == f"{lines(HEADING, ROPE, LAMP)}\n\n{lines(*zip(*sums, strict=True))}"
+
+
+def test_a_table_of_one_row_is_not_taken_for_labels_above_their_values():
+    row = ("Rope, 12 m", *ROPE[1:])
+    assert text_of(table(100, COLUMNS, HEADING, row)) == lines(HEADING, row)
 
 
 def test_a_note_beside_the_sums_does_not_join_them_to_the_table():

@@ -11,7 +11,7 @@ from structgen.documents.document import CELL_BREAK, Document, joined
 from structgen.documents.layout.grids import CELL_GAP, TIGHT, are_close, grids
 from structgen.documents.layout.phrases import Line, Phrase, gap, lines, merged, pitch
 from structgen.documents.layout.rows import rows
-from structgen.documents.layout.sides import side_by_side
+from structgen.documents.layout.sides import is_strip, side_by_side
 
 _PROSE_LINES = 4
 """So many long lines on each side of a gap make two columns of prose."""
@@ -43,7 +43,10 @@ def blocks(phrases: Sequence[Phrase], depth: int = 0) -> Iterator[Block]:
         yield from _paragraphs(found[done : grid.start])
         done = grid.end
         table = [[_unwrapped(row.get(at, [])) for at in range(len(grid.columns))] for row in rows(grid)]
-        yield Block(table, [(column.left, column.right) for column in grid.columns])
+        if is_strip(grid.lines) and len(table) == 2:  # Each label is read with the value below it.
+            yield Block([list(pair) for pair in zip(*table, strict=True)])
+        else:
+            yield Block(table, [(column.left, column.right) for column in grid.columns])
     yield from _paragraphs(found[done:])
 
 

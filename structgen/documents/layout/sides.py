@@ -113,7 +113,9 @@ def _are_apart(left: list[Line], right: list[Line], usual: float) -> bool:
         return False
     texts = [_is_address(side) or _is_text(body) for side, body in zip((left, right), bodies, strict=True)]
     is_level = len(left) == len(right) == count
-    forms = [_are_pairs(body) or (_is_strip(body) and not is_level) for body in bodies]
+    forms = [
+        _are_pairs(body) or (is_strip(body) and not is_level and not _has_amounts(body[1])) for body in bodies
+    ]
     if not (texts[1] or forms[1]) and 2 * sum(line[0].is_figure for line in right) >= len(right):
         return False  # A figure says nothing without what stands before it.
     if not _share_baselines(left, right):
@@ -169,11 +171,14 @@ def _are_pairs(side: Sequence[Line]) -> bool:
     return _has_colons(side) or _has_digits(side[0][1])
 
 
-def _is_strip(side: Sequence[Line]) -> bool:
-    """Whether it is a line of labels above one of values. With amounts, it would be part of a table."""
-    if len(side) != 2 or not len(side[0]) == len(side[1]) > 1 or _has_amounts(side[1]):
+def is_strip(found: Sequence[Line]) -> bool:
+    """Whether it is a line of labels above one of values. Words beside amounts would be a table's row."""
+    if len(found) != 2 or not len(found[0]) == len(found[1]) > 1:
         return False
-    return not any(map(_has_digits, side[0])) and all(map(_has_digits, side[1]))
+    labels, values = found
+    is_row = _has_amounts(values) and not all(each.is_figure for each in values)
+    are_labels = all(each.is_label or not _has_digits(each) for each in labels)
+    return are_labels and all(map(_has_digits, values)) and not is_row
 
 
 def _are_mixed(values: Line) -> bool:
