@@ -3,15 +3,20 @@
 namespace structgen {
 
 namespace {
-// Most states with a longer row are left once and never seen again, so they get it on their second step.
-constexpr size_t kShortRow = 32;
+// In a kernel, an item at this address has the byte as its progress. It sorts last.
+constexpr Address kByteAddress = ~Address{0};
+// Room for the states of a usual text, so that no step has to wait for them to be moved.
+constexpr size_t kUsualStates = 1024;
 }  // namespace
 
 Automaton::Automaton(const Program& program)
-    : program_(program), budget_(program.work_limit()), stacks_(program, budget_) {}
+    : program_(program), budget_(program.work_limit()), stacks_(program, budget_) {
+    facts_.reserve(kUsualStates);
+}
 
 size_t Automaton::bytes() const {
-    return stacks_.bytes() + states_.bytes() + bytes_of(facts_) + bytes_of(transitions_);
+    return stacks_.bytes() + states_.bytes() + facts_.size() * sizeof(Facts) + bytes_of(transitions_) +
+           kernels_.bytes() + bytes_of(kernel_targets_);
 }
 
 State Automaton::start() {
@@ -67,37 +72,78 @@ State Automaton::intern(std::vector<Item>& items) {
 
 State Automaton::explore(State state, uint8_t byte) {
     budget_.charge(items(state).size() / 8);
-    stacks_.begin();
-    for (const Item& item : items(state)) {
-        const Instruction& instruction = program_.at(item.address);
-        if (instruction.op == Op::kLiteral) {
-            if (static_cast<uint8_t>(program_.text(instruction)[item.progress]) != byte) continue;
-            if (item.progress + 1 < instruction.size)
-                stacks_.keep({item.address, item.frame, item.progress + 1});
-            else
-                stacks_.proceed(instruction.next, item.frame);
-        } else if (bytes_for(item).contains(byte)) {
-            advance_in_class(item, byte);
-        }
-    }
-    const State next = intern(stacks_.finish());
+    const State next = successor(state, byte);
+    remember(state, byte, next);
+    return next;
+}
 
+bool Automaton::takes(const Item& item, uint8_t byte) const {
+    const Instruction& instruction = program_.at(item.address);
+    if (instruction.op != Op::kLiteral) return bytes_for(item).contains(byte);
+    return static_cast<uint8_t>(program_.text(instruction)[item.progress]) == byte;
+}
+
+State Automaton::successor(State state, uint8_t byte) {
+    takers_.clear();
+    bool ends_something = false, needs_byte = byte >= 0x80;
+    for (const Item& item : items(state)) {
+        if (!takes(item, byte)) continue;
+        const Instruction& instruction = program_.at(item.address);
+        takers_.push_back(item);
+        ends_something |= instruction.op != Op::kLiteral || item.progress + 1 == instruction.size;
+        needs_byte |= item.word && program_.word_child(item.word, byte);
+    }
+    if (!ends_something) return advance(takers_, byte);  // That is as quick as looking it up.
+
+    const size_t count = takers_.size();
+    if (needs_byte) takers_.push_back({kByteAddress, kBottom, byte});
+    const uint32_t kernel = kernels_.intern(takers_);
+    kernel_targets_.resize(kernels_.size(), kDead);
+    if (kernel_targets_[kernel] == kDead) {
+        budget_.charge(2 * count);
+        kernel_targets_[kernel] = advance(std::span(takers_).first(count), byte);
+    }
+    return kernel_targets_[kernel];
+}
+
+State Automaton::advance(std::span<const Item> takers, uint8_t byte) {
+    stacks_.begin();
+    for (const Item& item : takers) {
+        const Instruction& instruction = program_.at(item.address);
+        if (instruction.op != Op::kLiteral)
+            advance_in_class(item, byte);
+        else if (item.progress + 1 < instruction.size)
+            stacks_.keep({item.address, item.frame, item.progress + 1});
+        else
+            stacks_.proceed(instruction.next, item.frame);
+    }
+    return intern(stacks_.finish());
+}
+
+void Automaton::remember(State state, uint8_t byte, State next) {
     Facts& facts = facts_[state];
+    if (!facts.row && facts.edges < Facts::kMostEdges && !facts.any_continuation) {
+        facts.edge_bytes[facts.edges] = byte;
+        facts.edge_targets[facts.edges++] = next;
+        return;
+    }
+    const auto transition = [&](uint8_t each) -> State& {
+        return transitions_[facts.row + (each - facts.lowest)];
+    };
     if (!facts.row) {
         const size_t length = facts.alive.highest() - facts.lowest + 1;
-        if (length > kShortRow && !std::exchange(facts.explored, true)) return next;
         budget_.charge(length / 2);
         transitions_.resize(transitions_.size() + length, kDead);
-        facts.row = transitions_.size() - length;
+        facts.row = static_cast<uint32_t>(transitions_.size() - length);
+        for (size_t edge = 0; edge < facts.edges; ++edge)
+            transition(facts.edge_bytes[edge]) = facts.edge_targets[edge];
     }
-    const auto remember = [&](uint8_t each) { transitions_[facts.row + (each - facts.lowest)] = next; };
+    ByteSet same = ByteSet::range(byte, byte);
     if (facts.any_continuation)
-        kContinuations.for_each(remember);
+        same = kContinuations;
     else if (facts.expects_class && byte < 0x80)
-        (alike(state, byte) & kAscii).for_each(remember);
-    else
-        remember(byte);
-    return next;
+        same |= alike(state, byte) & kAscii;
+    same.for_each([&](uint8_t each) { transition(each) = next; });
 }
 
 void Automaton::advance_in_class(const Item& item, uint8_t byte) {

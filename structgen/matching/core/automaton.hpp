@@ -19,6 +19,7 @@ public:
     const Program& program() const { return program_; }
     const Stacks& stacks() const { return stacks_; }
     Budget& budget() { return budget_; }
+    size_t size() const { return facts_.size(); }
     size_t bytes() const;
 
     State start();
@@ -30,8 +31,13 @@ public:
     State step(State state, uint8_t byte) {
         const Facts& facts = facts_[state];
         if (!facts.alive.contains(byte)) return kDead;
-        const State known = facts.row ? transitions_[facts.row + (byte - facts.lowest)] : kDead;
-        return known != kDead ? known : explore(state, byte);
+        if (facts.row) {
+            if (const State known = transitions_[facts.row + (byte - facts.lowest)]) return known;
+        } else {
+            for (size_t edge = 0; edge < facts.edges; ++edge)
+                if (facts.edge_bytes[edge] == byte) return facts.edge_targets[edge];
+        }
+        return explore(state, byte);
     }
 
     // Where the token terminals that `matches` picks lead from `state`, joined with the state `as_text`.
@@ -52,16 +58,25 @@ public:
     ByteSet bytes_for(const Item& item) const;
 
 private:
-    struct Facts {
+    // One line of the processor's cache. Most states are left by a few bytes only, which it holds itself.
+    struct alignas(64) Facts {
+        static constexpr size_t kMostEdges = 5;
+
         ByteSet alive;
-        size_t row = 0;  // Where the transitions for the bytes from `lowest` on start, if they are kept.
-        uint8_t lowest = 0;
-        bool complete = false, expects_terminal = false, expects_class = false, inside_class = false;
-        bool any_continuation = true;  // All continuation bytes lead to one state.
-        bool explored = false;
+        std::array<State, kMostEdges> edge_targets{};
+        uint32_t row = 0;  // With more edges: where the transitions for the bytes from `lowest` on start.
+        std::array<uint8_t, kMostEdges> edge_bytes{};
+        uint8_t edges = 0, lowest = 0;
+        bool complete : 1 = false, expects_terminal : 1 = false;
+        bool expects_class : 1 = false, inside_class : 1 = false;
+        bool any_continuation : 1 = true;  // All continuation bytes lead to one state.
     };
 
     State explore(State state, uint8_t byte);
+    void remember(State state, uint8_t byte, State next);
+    State successor(State state, uint8_t byte);
+    bool takes(const Item& item, uint8_t byte) const;
+    State advance(std::span<const Item> takers, uint8_t byte);
     void advance_in_class(const Item& item, uint8_t byte);
     State intern(std::vector<Item>& items);
 
@@ -72,6 +87,11 @@ private:
     std::vector<Facts> facts_{1};
     std::vector<State> transitions_{kDead};  // kDead marks those that are not known yet.
     std::optional<State> start_;
+
+    // Where a byte leads depends only on the items that take it, and many states have those in common.
+    Interner<Item> kernels_;
+    std::vector<State> kernel_targets_{kDead};
+    std::vector<Item> takers_;
 };
 
 }  // namespace structgen

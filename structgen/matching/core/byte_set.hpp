@@ -84,6 +84,7 @@ private:
 };
 
 inline constexpr ByteSet kAscii = ByteSet::range(0x00, 0x7F);
+inline constexpr ByteSet kDigits = ByteSet::range('0', '9');
 inline constexpr ByteSet kContinuations = ByteSet::range(0x80, 0xBF);
 inline constexpr ByteSet kLeads = ByteSet::range(0xC2, 0xF4);
 

@@ -34,6 +34,7 @@ void Cursor::reset() {
     history_.clear();
     text_.clear();
     first_cached_step_ = 0;
+    masked_step_.reset();
 }
 
 void Cursor::move_if_full(Place& place) const {
@@ -73,6 +74,7 @@ void Cursor::fill_mask(std::span<uint32_t> out) {
                           "; make it with np.zeros((len(vocabulary) + 31) // 32, np.int32)");
     const Automaton& automaton = prepare();
     place_.cache->masks.fill(place_.state, out.data());
+    masked_step_ = history_.size();
     std::ranges::fill(out.subspan(vocabulary.words()), 0);
     binding_->terminals.remove_named(out.data());
     if (automaton.expects_terminal(place_.state)) {
@@ -103,6 +105,7 @@ bool Cursor::accept(int64_t id) {
         next = automaton.step_terminals(place_.state, matches, next);
     }
     if (next == kDead) return false;
+    if (masked_step_ == history_.size()) place_.cache->masks.anticipate(next);
     history_.push_back({place_.state, token, text_.size()});
     place_.state = next;
     return true;

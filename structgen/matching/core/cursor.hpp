@@ -85,6 +85,8 @@ private:
     std::string text_;
     // The states of earlier steps belong to a cache that is gone, so going back to them means replaying.
     size_t first_cached_step_ = 0;
+    // Where a mask was last filled. Whoever accepts a token there will want the next mask too.
+    std::optional<size_t> masked_step_;
 };
 
 }  // namespace structgen

@@ -9,6 +9,8 @@ constexpr uint32_t kManyChildren = 12;
 constexpr size_t kManyTokens = 48;
 // A mask of more parts than this is merged into one.
 constexpr size_t kMostParts = 8;
+// A mask that makes no more states than this is quick.
+constexpr size_t kFewStates = 6;
 }  // namespace
 
 Masks::Masks(Automaton& automaton, const Vocabulary& vocabulary)
@@ -23,8 +25,22 @@ size_t Masks::bytes() const {
 }
 
 void Masks::fill(State state, uint32_t* out) {
+    const size_t before = automaton_.size();
     if (!is_known(state)) compute(state, true);
+    last_states_ = automaton_.size() - before;
     write(masks_[index_[state]], out);
+}
+
+void Masks::anticipate(State state) try {
+    if (is_known(state) || last_states_ > kFewStates) return;
+    if (const std::optional<Loop> loop = shortcuts_.loop(state)) {
+        if (!is_known(loop->state)) compute(loop->state, false);
+        return;
+    }
+    ByteSet rest = automaton_.alive(state) & kAscii;
+    for (const Run& run : shortcuts_.runs(state, rest)) rest -= run.first.characters;
+    rest.for_each([&](uint8_t byte) { automaton_.step(state, byte); });
+} catch (const LimitError&) {  // It comes again if the mask is asked for.
 }
 
 void Masks::write(const Mask& mask, uint32_t* out) const {

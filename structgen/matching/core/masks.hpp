@@ -21,6 +21,10 @@ public:
     // `out` has room for the vocabulary's words.
     void fill(State state, uint32_t* out);
 
+    // Makes the first states for a mask that is sure to be asked for, unless the last mask has made many.
+    // Slow masks seldom come in a row, so this evens out the time of a step.
+    void anticipate(State state);
+
     size_t bytes() const;
 
 private:
@@ -63,6 +67,7 @@ private:
     std::vector<Tokens> parts_;
     std::vector<Token> flips_;
     size_t own_set_bytes_ = 0;
+    size_t last_states_ = 0;  // How many states the last mask has made.
 
     std::vector<Visit> visits_;
     std::vector<Pair> pairs_;

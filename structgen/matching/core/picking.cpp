@@ -3,12 +3,7 @@
 #include <cmath>
 #include <limits>
 
-// Where the loader can choose, these loops are also built for wider vectors than every x86 processor has.
-#if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__) && !defined(__clang__)
-#define STRUCTGEN_VECTORISED __attribute__((target_clones("avx512f", "avx2", "default"), flatten))
-#else
-#define STRUCTGEN_VECTORISED
-#endif
+#include "vectorised.hpp"
 
 namespace structgen {
 
@@ -92,7 +87,8 @@ STRUCTGEN_VECTORISED Ranking best_tokens(std::span<const uint32_t> mask, std::sp
     for_each_block(logits, [&](size_t number, const float* block) {
         if (!mask[number]) return;
         uint32_t higher = 0;
-        for (size_t lane = 0; lane < kBlockSize; ++lane) higher |= kBits[lane] & -uint32_t{block[lane] > lowest};
+        for (size_t lane = 0; lane < kBlockSize; ++lane)
+            higher |= kBits[lane] & -uint32_t{block[lane] > lowest};
         for (uint32_t bits = higher & mask[number]; bits; bits &= bits - 1) {
             const int lane = std::countr_zero(bits);
             if (block[lane] <= lowest) continue;

@@ -129,7 +129,11 @@ std::optional<Run> Shortcuts::find_run(State start, const Group& first) {
         rest = heaviest_group(state, kAscii | kLeads);
     Run run{first, rest.value_or(Group{}), 1, automaton_.alive(state)};
     ByteSet& characters = run.rest.characters;
-    for (; run.length < vocabulary_.longest(); ++run.length) {
+    // No token has more characters of the run than this. One more state tells which bytes may leave it.
+    const uint32_t deepest = std::min(vocabulary_.longest_run(first.characters | characters),
+                                      1 + vocabulary_.longest_run(characters));
+    const uint32_t furthest = std::min(deepest + 1, vocabulary_.longest());
+    for (; run.length < furthest; ++run.length) {
         const ByteSet alive = automaton_.alive(state);
         run.alive |= alive;
         if ((alive & characters).empty()) break;

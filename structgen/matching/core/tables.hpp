@@ -33,7 +33,7 @@ public:
     // Sorts `set` and removes its repeats on the way.
     uint32_t intern(std::vector<T>& set) {
         if (set.empty()) return 0;
-        std::sort(set.begin(), set.end());
+        if (!std::ranges::is_sorted(set)) std::sort(set.begin(), set.end());
         set.erase(std::unique(set.begin(), set.end()), set.end());
         uint64_t full_hash = 0;
         for (const T& value : set) full_hash = value.hash(full_hash);

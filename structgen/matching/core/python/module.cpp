@@ -202,11 +202,12 @@ void define_ranking(nb::module_& module) {
     nb::class_<Ranking>(module, "Ranking")
         .def_ro("mass", &Ranking::mass)
         .def_prop_ro("best", [](const Ranking& self) { return self.best()[0].token; })
-        .def("shares", [](const Ranking& self) {
-            nb::dict shares;
-            for (const auto& [token, share] : self.best()) shares[nb::int_(token)] = nb::float_(share);
-            return shares;
-        })
+        .def("shares",
+             [](const Ranking& self) {
+                 nb::dict shares;
+                 for (const auto& [token, share] : self.best()) shares[nb::int_(token)] = nb::float_(share);
+                 return shares;
+             })
         .def("share_of", [](const Ranking& self, const nb::bytes& text, size_t start, size_t end,
                             const Shared<const Vocabulary>& vocabulary) {
             return self.share_of(view(text).substr(0, end).substr(start), *vocabulary.pointer);
@@ -221,22 +222,23 @@ void define_ranking(nb::module_& module) {
     });
 
     // `rows` has a row number of the matrix `logits` for each cursor.
-    module.def("step_greedily", [](const std::vector<Cursor*>& cursors, nb::handle logits,
-                                   const std::vector<size_t>& rows) {
-        const LogitArray matrix(logits);
-        if (cursors.size() != rows.size() || std::ranges::count(cursors, nullptr))
-            throw OptionError("each row of logits needs one cursor");
-        std::vector<std::pair<std::optional<Ranking>, bool>> found(cursors.size());
-        const nb::gil_scoped_release release;
-        for (size_t index = 0; index < cursors.size(); ++index) {
-            const size_t size = cursors[index]->binding().vocabulary->size();
-            if (!size || rows[index] >= matrix.values().size() / size)
-                throw OptionError("there are too few logits");
-            if (const auto step = step_greedily(*cursors[index], matrix.values().subspan(rows[index] * size, size)))
-                found[index] = {step->ranking, step->goes_on};
-        }
-        return found;
-    });
+    module.def("step_greedily",
+               [](const std::vector<Cursor*>& cursors, nb::handle logits, const std::vector<size_t>& rows) {
+                   const LogitArray matrix(logits);
+                   if (cursors.size() != rows.size() || std::ranges::count(cursors, nullptr))
+                       throw OptionError("each row of logits needs one cursor");
+                   std::vector<std::pair<std::optional<Ranking>, bool>> found(cursors.size());
+                   const nb::gil_scoped_release release;
+                   for (size_t index = 0; index < cursors.size(); ++index) {
+                       const size_t size = cursors[index]->binding().vocabulary->size();
+                       if (!size || rows[index] >= matrix.values().size() / size)
+                           throw OptionError("there are too few logits");
+                       if (const auto step = step_greedily(*cursors[index],
+                                                           matrix.values().subspan(rows[index] * size, size)))
+                           found[index] = {step->ranking, step->goes_on};
+                   }
+                   return found;
+               });
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "slice.hpp"
 
 #include "../tables.hpp"
+#include "../vectorised.hpp"
 
 namespace structgen {
 
@@ -20,10 +21,14 @@ uint32_t characters_up_to(const Vocabulary& vocabulary, uint32_t node) {
     }
     return length;
 }
+
+STRUCTGEN_VECTORISED void flip_all(const TokenSet& set, uint32_t* words) {
+    std::transform(set.begin(), set.end(), words, words, std::bit_xor());
+}
 }  // namespace
 
 void Tokens::flip_in(uint32_t* words) const {
-    if (set) std::transform(set->begin(), set->end(), words, words, std::bit_xor());
+    if (set) flip_all(*set, words);
     for (size_t index = 0; index < count; ++index) flip(words, (*list)[index]);
 }
 

@@ -38,7 +38,11 @@ Vocabulary::Vocabulary(const std::vector<std::string_view>& pieces, const std::v
         insert(text_, token);
         entries.emplace_back(bytes, token);
         ++weights_[static_cast<uint8_t>(bytes[0])];
-        for (const char byte : bytes) lengths_[token] += !kContinuations.contains(byte);
+        for (uint32_t digits = 0; const char byte : bytes) {
+            lengths_[token] += !kContinuations.contains(byte);
+            digits = kDigits.contains(byte) ? digits + 1 : 0;
+            most_digits_ = std::max(most_digits_, digits);
+        }
         insert(by_length_.try_emplace(lengths_[token], words()).first->second, token);
     }
     trie_ = Trie(std::move(entries));
@@ -53,6 +57,16 @@ Vocabulary::Vocabulary(const std::vector<std::string_view>& pieces, const std::v
     for (auto shorter = by_length_.begin(), longer = std::next(shorter); longer != by_length_.end();
          shorter = longer++)
         for (size_t word = 0; word < words(); ++word) longer->second[word] |= shorter->second[word];
+    slice_json_strings();
+}
+
+// Nearly every grammar needs this slice, and it takes as long to make as a thousand masks.
+void Vocabulary::slice_json_strings() const {
+    ByteSet plain = ByteSet::range(0x20, 0x7F) | kLeads;
+    for (const uint8_t special : {'"', '\\'}) plain.erase(special);
+    const std::shared_ptr<Slice> content = slice({Trie::kRoot, plain, plain});
+    content->outside();
+    (content->exit_bytes() & (kAscii - plain)).for_each([&](uint8_t byte) { content->exits(byte); });
 }
 
 Token Vocabulary::checked(int64_t id) const {

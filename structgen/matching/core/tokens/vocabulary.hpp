@@ -54,6 +54,10 @@ public:
     // Lengths are in characters, counting a begun one.
     uint32_t length(Token token) const { return lengths_[token]; }
     uint32_t longest() const { return by_length_.rbegin()->first; }
+    // A bound on how many of `characters` a token has in a row. Most vocabularies split numbers finely.
+    uint32_t longest_run(const ByteSet& characters) const {
+        return (characters - kDigits).empty() ? most_digits_ : longest();
+    }
     const TokenSet& no_longer_than(uint32_t characters) const {
         return std::prev(by_length_.upper_bound(characters))->second;
     }
@@ -69,6 +73,8 @@ public:
     void note_slice_bytes(size_t bytes) const { slice_bytes_ += bytes; }
 
 private:
+    void slice_json_strings() const;
+
     std::string bytes_;
     std::vector<uint32_t> offsets_{0};
     std::vector<Token> end_tokens_;
@@ -78,6 +84,7 @@ private:
     std::vector<uint32_t> lengths_;
     std::map<uint32_t, TokenSet> by_length_;
     std::array<uint32_t, 256> weights_{};
+    uint32_t most_digits_ = 0;
 
     struct SliceHash {
         size_t operator()(const SliceKey& key) const { return key.rest.hash(key.first.hash(key.node)); }
