@@ -50,6 +50,8 @@ INTERNAL = {
     *("FakeModel.start", "LanguageModel.start", "render", "reply", "settle", "width"),
     *(
         "Cache.restore",
+        "Context.borrow_logits",
+        "GrammarStage.accept",
         "Cache.state",
         "check_process",
         "fitting_chunks",

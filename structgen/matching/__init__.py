@@ -1,7 +1,7 @@
 """Rules and a vocabulary to token masks. The work is done by the C++ core in `core/`."""
 
 from structgen.matching.cursor import Cursor, Program
-from structgen.matching.ranking import Ranking, rank, step_greedily
+from structgen.matching.ranking import Ranking, rank, share_of, step_greedily
 from structgen.matching.vocabulary import Vocabulary
 
-__all__ = ["Cursor", "Program", "Ranking", "Vocabulary", "rank", "step_greedily"]
+__all__ = ["Cursor", "Program", "Ranking", "Vocabulary", "rank", "share_of", "step_greedily"]

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import _structgen_core as core
 
 from structgen.matching.cursor import Cursor
+from structgen.matching.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     import numpy as np
@@ -39,3 +40,8 @@ def step_greedily(
     text, and the token has no quote. A cursor that exceeds the limit of work gets no ranking.
     """
     return core.step_greedily(cursors, logits.reshape(-1), rows)
+
+
+def share_of(ranking: Ranking, vocabulary: Vocabulary, text: bytes, start: int, end: int) -> float:
+    """That of the ranked tokens that spell a start of `text[start:end]`, or all of it and more."""
+    return ranking.share_of(text, start, end, vocabulary._native)

@@ -47,10 +47,6 @@ class Vocabulary:
         """The fewest text tokens whose pieces make up `data`, or None if there are none."""
         return self._native.spell(_bytes(data))
 
-    def share_of(self, ranking: core.Ranking, text: bytes, start: int, end: int) -> float:
-        """That of the ranked tokens that spell a start of `text[start:end]`, or all of it and more."""
-        return ranking.share_of(text, start, end, self._native)
-
     def starting_with(self, prefix: bytes) -> NDArray[np.int32]:
         """The text tokens whose piece starts with `prefix`, in the order of their pieces."""
         import numpy as np  # Compiling a grammar should not have to wait for it.

@@ -45,7 +45,7 @@ class ScriptedBackend(Backend):
         self.prompts.append(self.chat.encode(text)[0])
         return LocalAttempt(plan, list(self.prompts[-1]), self.chat, self.n_ctx, self)
 
-    def submit(self, steps, meter, stem=0):
+    def submit(self, steps, meter, prefix_length=0):
         return SimpleNamespace(steps=steps, logits=None, result=None, is_cancelled=False)
 
     def step(self, task):

@@ -41,10 +41,10 @@ class Bench:
         decode = self.context.decode
         self.context.decode = lambda batch: decode(batch) or self.sizes.append(len(batch))
 
-    def run(self, *scripts, stem=0):
+    def run(self, *scripts, prefix_length=0):
         """A script is the lists of needs that one task yields. Returns the sizes of the calls."""
         self.sizes.clear()
-        tasks = [self.scheduler.submit(self.steps(script), Meter(), stem) for script in scripts]
+        tasks = [self.scheduler.submit(self.steps(script), Meter(), prefix_length) for script in scripts]
         for task in tasks:
             while task.result is None:
                 self.scheduler.step(task)
@@ -73,9 +73,9 @@ def last(items):
     return Need(items, [len(items)])
 
 
-def options(stem, *endings):
+def options(prefix, *endings):
     """As a policy scores whole values: the logits before and within each."""
-    return [Need(stem + each, list(range(len(stem), len(stem) + len(each) + 1))) for each in endings]
+    return [Need(prefix + each, list(range(len(prefix), len(prefix) + len(each) + 1))) for each in endings]
 
 
 def wandering(rng, prompt):
@@ -108,8 +108,8 @@ def test_branches_rewinds_and_shared_prefixes_give_fresh_logits(weights, params)
 
 
 def test_a_tree_is_evaluated_once_and_its_branches_are_kept(weights):
-    stem, endings = text(0, 40), [[first, second, 9] for first in range(10, 15) for second in range(20, 24)]
-    tree = options(stem, *endings)
+    prefix, endings = text(0, 40), [[first, second, 9] for first in range(10, 15) for second in range(20, 24)]
+    tree = options(prefix, *endings)
     further = [last([*need.items, 30]) for need in tree]
     sizes = Bench(weights).run([tree, further, [last([*further[7].items, 31])], further[7:8]])
     assert sum(sizes[:-1]) == 40 + (5 + 20 + 20) + 20 + 1
@@ -140,13 +140,13 @@ def test_a_tree_that_the_cache_cannot_hold_is_evaluated_in_parts(weights):
     bench.run([[last(text(2, 20))]])
 
 
-def test_another_context_takes_the_stem_from_disk(weights, tmp_path, monkeypatch):
+def test_another_context_takes_the_shared_prefix_from_disk(weights, tmp_path, monkeypatch):
     monkeypatch.setenv("STRUCTGEN_CACHE", str(tmp_path))
     monkeypatch.delenv("STRUCTGEN_PREFIX_CACHE_MB")
     scripts = [[options(text(0, 150) + text(seed, 10), [5], [6, 7])] for seed in (1, 2)]
-    assert sum(Bench(weights).run(*scripts, stem=150)) == 150 + 2 * 13
+    assert sum(Bench(weights).run(*scripts, prefix_length=150)) == 150 + 2 * 13
     bench = Bench(weights)
-    assert sum(bench.run(*scripts, stem=150)) == 2 * 13
+    assert sum(bench.run(*scripts, prefix_length=150)) == 2 * 13
     bench.run([[last(text(0, 100) + text(3, 5))]])  # What was saved of a window does not reach back so far.
 
 
@@ -205,3 +205,12 @@ def test_the_greedy_runs_of_a_wide_batch_change_no_answer(tmp_path, target, opti
         assert (one.text, one.truncated) == (other.text, other.truncated)
         for pointer, field in one.fields.items():
             assert field.confidence == pytest.approx(other.fields[pointer].confidence, rel=0.05)
+
+
+def test_tasks_that_have_grown_long_hold_up_no_short_one(weights):
+    scripts = [[[last(text(seed, size))] for size in (5, *range(800, 810))] for seed in range(2)]
+    bench = Bench(weights, flash_attn=False)
+    tasks = [bench.scheduler.submit(bench.steps(script), Meter()) for script in scripts]
+    bench.scheduler.step(tasks[0])
+    bench.run([[last([5])]])
+    assert [task.result for task in tasks] == [None, None]

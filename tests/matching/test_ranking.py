@@ -3,7 +3,7 @@ import pytest
 
 from structgen import Grammar
 from structgen.errors import OptionError
-from structgen.matching import Cursor, Vocabulary, rank, step_greedily
+from structgen.matching import Cursor, Vocabulary, rank, share_of, step_greedily
 
 PIECES = [b"", b"a", b"b", b"ab", b'"', b"abc", b"c"]
 VOCABULARY = Vocabulary(PIECES, [0])
@@ -58,5 +58,5 @@ def test_a_row_outside_the_logits_is_refused():
 
 def test_the_share_of_a_text_counts_every_way_to_spell_it():
     ranking = rank(np.arange(len(PIECES)), np.zeros(len(PIECES), np.float32))
-    assert VOCABULARY.share_of(ranking, b"cabb", 1, 3) == pytest.approx(3 / 7)
-    assert VOCABULARY.share_of(ranking, b"cabb", 1, 4) == pytest.approx(2 / 7)
+    assert share_of(ranking, VOCABULARY, b"cabb", 1, 3) == pytest.approx(3 / 7)
+    assert share_of(ranking, VOCABULARY, b"cabb", 1, 4) == pytest.approx(2 / 7)

@@ -17,7 +17,7 @@ from structgen.generation.decode.needs import common_length
 from structgen.generation.decode.options import NULL, finite_options
 from structgen.generation.decode.outline import Value
 from structgen.generation.result import Alternative, Field, Repair
-from structgen.matching import Cursor
+from structgen.matching import Cursor, share_of
 
 _MOST_ALTERNATIVES = 100
 _MOST_MENTIONS, _LEAST_MENTION = 5, 0.001
@@ -63,7 +63,7 @@ def departures(answer: Answer, start: int, end: int, *, is_number: bool) -> tupl
         if ranking is None:
             continue
         if start <= offset and not is_number:  # Then each token either agrees or is a rival.
-            agreeing, total = answer.vocabulary.share_of(ranking, text, offset, end), 1.0
+            agreeing, total = share_of(ranking, answer.vocabulary, text, offset, end), 1.0
         else:
             agreeing, rivals, unranked = compared(index)
             total = agreeing + sum(rivals.values()) + unranked or 1.0

@@ -15,8 +15,7 @@ from typing import NamedTuple
 
 from structgen.generation.decode.answer import Answer, Origin
 from structgen.generation.decode.fast_forward import forced_tokens
-from structgen.generation.decode.options import NULL, upcoming_value
-from structgen.generation.decode.outline import Outline
+from structgen.generation.decode.options import NULL
 from structgen.generation.prompt.messages import Examples
 from structgen.matching import Cursor
 
@@ -29,8 +28,9 @@ _LEAST_SHARE = 1 / 16
 """In a wider batch, a right draft saves less than finding it takes."""
 _MOST_DRAFTS = 48
 _LONGEST_MATCH = 64
-"""Of a string that is not all in the source, so many last bytes are looked up."""
+"""So many last bytes are searched for a key, or looked up in the source if a whole string is not there."""
 _NEXT_WORD = re.compile(rb"(?:\\.|\s)?(?:[\w\x80-\xff]{1,48}|\\.|.)")
+_MEMBER, _MEMBER_AT_END = re.compile(rb'"([^"]*)":\s*(null)?'), re.compile(rb'"([^"]*)":\s*\Z')
 _MID_WORD = 0.95
 _TRIED = 0.5
 """A string is tried in this share of the places where null then wins."""
@@ -87,10 +87,9 @@ class Drafter:
             return [_Draft(held, [], 0.9)]
         if (value := answer.outline.current) and value.kind == '"':
             return self._copy(cursor, bytes(answer.text[value.start + 1 :]) + written)
-        upcoming = answer.is_json and upcoming_value(answer.text, answer.outline, written + forced)
-        if not upcoming or upcoming.key not in self._nulls or not _fits(cursor, forced + NULL):
+        member = _MEMBER_AT_END.search(bytes(answer.text[-_LONGEST_MATCH:]) + written + forced)
+        if not member or (rate := self._nulls.get(member[1])) is None or not _fits(cursor, forced + NULL):
             return []
-        rate = self._nulls[upcoming.key]
         runs = [_Draft(*forced_tokens(cursor, answer.model, forced + NULL), rate)]
         if _fits(cursor, forced + b'"'):
             runs.append(_Draft(answer.model.spell(forced + b'"'), [], 1 - rate + rate * _TRIED))
@@ -123,9 +122,8 @@ def _fits(cursor: Cursor, text: bytes) -> bool:
 
 
 @lru_cache(maxsize=16)
-def _null_rates(examples: Examples) -> dict[str, float]:
+def _null_rates(examples: Examples) -> dict[bytes, float]:
     """How often each key is null in the examples, drawn a little towards a half."""
-    values = [value for _, text in examples for value in Outline(text.encode(errors="replace")).values]
-    seen = Counter(value.pointer.rpartition("/")[2] for value in values)
-    nulls = Counter(value.pointer.rpartition("/")[2] for value in values if value.kind == "n")
+    members = [member for _, text in examples for member in _MEMBER.findall(text.encode(errors="replace"))]
+    seen, nulls = Counter(key for key, _ in members), Counter(key for key, null in members if null)
     return {key: (nulls[key] + 0.5) / (count + 1) for key, count in seen.items()}

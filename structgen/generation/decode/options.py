@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from structgen.generation.decode.outline import Outline
 from structgen.matching import Cursor
 
@@ -48,42 +46,3 @@ def _scalar_size(text: bytes) -> int | None:
         if outline.is_closed:
             return outline.values[0].end
     return None
-
-
-class Upcoming(NamedTuple):
-    start: int
-    """The offset of a value that the next choice is the first to decide anything about."""
-    pointer: str
-
-    @property
-    def key(self) -> str:
-        return self.pointer.rpartition("/")[2]
-
-
-def upcoming_value(text: bytes | bytearray, outline: Outline, forced: bytes) -> Upcoming | None:
-    """The value that starts at the end of `text` and its forced text, or the scalar that stands there."""
-    container = outline.current
-    if container is not None and not container.is_container:
-        container = container.parent
-    if container is None:
-        base, opening = 0, b""
-    else:  # Only the member under way is read again.
-        ends = (member.end for member in container.members[:-3:-1] if member.end)
-        base, opening = next(ends, container.start + 1), container.kind.encode()
-    fragment, shift = opening + text[base:] + forced, base - len(opening)
-    ahead = Outline(fragment)
-    value, last = ahead.current, b"" if ahead.is_in_key else fragment.rstrip()[-1:]
-    is_first = value is not None and value.kind == "[" and last == b"[" and value.start + shift < len(text)
-    is_next = value is not None and (value.kind, last) in (("[", b","), ("{", b":"))
-    if not ahead.values or is_first or is_next:
-        ahead.feed(b"0")  # It stands for the value to come.
-    elif value is None or value.kind == "{" or (value.kind == "[" and value.start + shift < len(text)):
-        return None
-    if (value := ahead.current) is None or value.members:
-        return None
-    pointer = value.pointer
-    if container is not None and container.kind == "[" and pointer:
-        index, slash, rest = pointer[1:].partition("/")
-        ended = len(container.members) - any(not member.end for member in container.members[-1:])
-        pointer = f"/{int(index) + ended}{slash}{rest}"
-    return Upcoming(value.start + shift, (container.pointer if container else "") + pointer)

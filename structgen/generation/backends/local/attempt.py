@@ -18,12 +18,18 @@ from structgen.generation.result import Reply, Usage
 
 class LocalAttempt(Attempt):
     def __init__(
-        self, plan: Plan, prompt: list[Item], chat: Chat, n_ctx: int, scheduler: Scheduler, stem: int = 0
+        self,
+        plan: Plan,
+        prompt: list[Item],
+        chat: Chat,
+        n_ctx: int,
+        scheduler: Scheduler,
+        prefix_length: int = 0,
     ) -> None:
         meter = Meter()
         self._scheduler, self._meter = scheduler, meter
         self._writer = writer_for(plan, Runtime(chat, n_ctx, lambda: meter.share))
-        self._task = scheduler.submit(self._writer.begin(prompt), self._meter, stem)
+        self._task = scheduler.submit(self._writer.begin(prompt), self._meter, prefix_length)
 
     @property
     def outcome(self) -> Reply | StructgenError | None:  # type: ignore[override]

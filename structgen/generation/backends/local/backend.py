@@ -32,7 +32,7 @@ _FIRST_WIDTH = 6
 _SEQUENCES = 128
 """For the requests of a batch, their branches and checkpoints, and the prefixes that are kept."""
 
-_KEPT_STEMS = 16
+_KEPT_PREFIXES = 16
 
 _OWN_PARAMETERS = ("mmproj", "max_image_tokens", "adapters")
 
@@ -61,7 +61,7 @@ class LocalBackend(Backend):
         self._projector: llama.Projector | None = None
         self._lock = threading.Lock()
         self.chat = Chat(weights)
-        self._blank_prompt = lru_cache(maxsize=_KEPT_STEMS)(self._encode_blank)
+        self._blank_prompt = lru_cache(maxsize=_KEPT_PREFIXES)(self._encode_blank)
         first_width = width if params.n_seq_max or weights.uses_gpu else _FIRST_WIDTH
         self._scheduler = Scheduler(self._context, self.projector, width, first_width)
         self.width = self._scheduler.width
@@ -114,7 +114,9 @@ class LocalBackend(Backend):
 
     def attempt(self, plan: Plan) -> Attempt:
         prompt = self.prompt(plan)
-        return LocalAttempt(plan, prompt, self.chat, self.n_ctx, self._scheduler, self._stem(plan, prompt))
+        return LocalAttempt(
+            plan, prompt, self.chat, self.n_ctx, self._scheduler, self._prefix_length(plan, prompt)
+        )
 
     def own_form(self, tools: ToolsTarget) -> OwnForm | None:
         return self.chat.own_form(tools)
@@ -140,7 +142,7 @@ class LocalBackend(Backend):
             items += run
         return items
 
-    def _stem(self, plan: Plan, prompt: list[Item]) -> int:
+    def _prefix_length(self, plan: Plan, prompt: list[Item]) -> int:
         """The length of the instructions and examples, which other prompts will begin with too."""
         if plan.request.is_private:
             return 0

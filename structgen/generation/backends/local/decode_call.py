@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 
 from structgen.errors import BatchError, ImageError
-from structgen.generation.backends.local.slots import Slot, Slots
+from structgen.generation.backends.local.slots import CacheSlot, CacheSlots
 from structgen.generation.backends.local.tasks import Lookup, Task
-from structgen.generation.backends.local.tree import Node
+from structgen.generation.backends.local.tree import PrefixNode
 from structgen.generation.decode.needs import Item, Logits, cell_count, common_length
 from structgen.llama import Context, Projector
 from structgen.llama.batch import Entry, batch_of
@@ -26,18 +26,18 @@ _SEQUENCE = attrgetter("sequence")
 @dataclass(eq=False, slots=True)
 class _Cell:
     item: Item
-    parent: Node | _Cell
+    parent: PrefixNode | _Cell
     position: int
-    slots: list[Slot]
+    slots: list[CacheSlot]
     readers: list[Task]
     """The tasks that want its logits."""
-    node: Node = field(init=False)
+    node: PrefixNode = field(init=False)
     """Once it has been evaluated."""
 
 
 class DecodeCall:
     def __init__(
-        self, context: Context, slots: Slots, tasks: Sequence[Task], *, is_narrow: bool, is_dense: bool
+        self, context: Context, slots: CacheSlots, tasks: Sequence[Task], *, is_narrow: bool, is_dense: bool
     ) -> None:
         """A narrow call takes one branch, and frees every other cell of the cache for it. With dense
         attention a token costs the same in any call, so the other tasks go on while a prompt is read."""
@@ -45,8 +45,8 @@ class DecodeCall:
         self._capacity = context.n_batch
         if context.model.sliding_window:  # A second physical batch could overwrite cells without a twin.
             self._capacity = min(context.n_batch, context.n_ubatch)
-        self._entries: dict[tuple[Node | _Cell, Item], _Cell] = {}
-        self._ends: dict[Slot, _Cell] = {}
+        self._entries: dict[tuple[PrefixNode | _Cell, Item], _Cell] = {}
+        self._ends: dict[CacheSlot, _Cell] = {}
         self._spared = {task.head for task in tasks if task.head}
         self.served: dict[Task, None] = {}
         waiting = [task for task in tasks if task.pending]
@@ -92,7 +92,7 @@ class DecodeCall:
     def _record(self, entries: list[_Cell], seconds: float) -> None:
         for entry in entries:
             parent = entry.parent
-            entry.node = (parent if isinstance(parent, Node) else parent.node).child(entry.item)
+            entry.node = (parent if isinstance(parent, PrefixNode) else parent.node).child(entry.item)
         for slot, entry in self._ends.items():
             self._slots.advance(slot, entry.node)
         for task in self.served:
@@ -111,9 +111,8 @@ class DecodeCall:
                 else:
                     copying.append((task, row))
         cursors, rows = [run.cursor for _, run, _ in running], [row for _, _, row in running]
-        for (task, run, row), (ranking, goes_on) in zip(
-            running, step_greedily(cursors, logits, rows), strict=True
-        ):
+        steps = step_greedily(cursors, logits, rows)
+        for (task, run, row), (ranking, goes_on) in zip(running, steps, strict=True):
             if ranking is None:
                 copying.append((task, row))
             else:
@@ -123,15 +122,15 @@ class DecodeCall:
         for task in dict(copying):
             task.collect()
 
-    def _steady_head(self, task: Task) -> Slot | None:
+    def _steady_head(self, task: Task) -> CacheSlot | None:
         """A task's own slot, if all that it needs is one more token there. Most steps are so."""
         head, branch = task.head, task.pending[0]
-        if head is None or head.node is not branch.node or len(task.pending) > 1 or task.stem:
+        if head is None or head.node is not branch.node or len(task.pending) > 1 or task.prefix_length:
             return None
         is_next = branch.lengths == [head.node.depth + 1] and isinstance(branch.items[head.node.depth], int)
         return head if is_next and head.owner is task and self._slots.can_cut else None
 
-    def _step(self, task: Task, head: Slot) -> bool:
+    def _step(self, task: Task, head: CacheSlot) -> bool:
         """What `_add` does for such a step. False if the call is full, or has that token already."""
         node = head.node
         key = node, task.pending[0].items[node.depth]
@@ -141,14 +140,14 @@ class DecodeCall:
         self.served[task], head.is_anchor = None, False
         return True
 
-    def _start(self, branch: Lookup) -> tuple[Node, Node, Slot | None]:
+    def _start(self, branch: Lookup) -> tuple[PrefixNode, PrefixNode, CacheSlot | None]:
         """The last useful node in the cache, the one that evaluation can go on from, and its holder."""
         branch.node = branch.node.follow(branch.items)
         found = branch.node.ancestor(branch.wanted - 1)
         return found, *self._slots.resume_point(found)
 
     def _is_reading(self, task: Task) -> bool:
-        """Whether its next tokens are a long run or hold an image, and so get a call to themselves."""
+        """Whether its next tokens are a long run or hold an image, and so wait for their turn."""
         branch = task.pending[0]
         return branch.wanted - self._depth(branch) > _LONG_RUN or self._has_image(branch)
 
@@ -168,7 +167,7 @@ class DecodeCall:
         anchor = self._next_anchor(task, branch, base, found, is_alone=is_alone)
         run = self._run(task, branch, base.depth, anchor, is_alone=is_alone)
         path: list[_Cell] = []
-        parent: Node | _Cell = base
+        parent: PrefixNode | _Cell = base
         while len(path) < len(run) and (entry := self._entries.get((parent, run[len(path)]))):
             path.append(parent := entry)
         fresh = run[len(path) : len(path) + self._capacity - len(self._entries)]
@@ -196,12 +195,12 @@ class DecodeCall:
         self.served[task] = None
 
     def _next_anchor(
-        self, task: Task, branch: Lookup, base: Node, found: Node, *, is_alone: bool
+        self, task: Task, branch: Lookup, base: PrefixNode, found: PrefixNode, *, is_alone: bool
     ) -> int | None:
-        """Where a state is worth keeping: at the stem's end, and on a recurrent model also where prompts
-        have parted and just before the answer."""
-        if task.stem > base.depth:
-            return task.stem
+        """Where a state is worth keeping: after the shared prefix, and on a recurrent model also where
+        prompts have parted and just before the answer."""
+        if task.prefix_length > base.depth:
+            return task.prefix_length
         if self._slots.can_cut or not is_alone:
             return None
         depths = (found.depth, branch.wanted - _CHECKPOINT_GAP)
@@ -226,7 +225,9 @@ class DecodeCall:
                     del run[common_length(run, other.items[start:end]) or len(run) :]
         return run
 
-    def _slot(self, task: Task, source: Slot | None, base: Node, *, is_alone: bool) -> Slot | None:
+    def _slot(
+        self, task: Task, source: CacheSlot | None, base: PrefixNode, *, is_alone: bool
+    ) -> CacheSlot | None:
         """A slot that ends at `base`, for this task to go on in."""
         is_first = task.head not in self._ends
         if is_first:

@@ -16,19 +16,20 @@ from structgen.errors import CacheFullError, ModelError, StructgenError
 from structgen.generation.backends.local.decode_call import DecodeCall
 from structgen.generation.backends.local.parking import Parking, Saved
 from structgen.generation.backends.local.prefixes import PrefixStore
-from structgen.generation.backends.local.slots import Slots
+from structgen.generation.backends.local.slots import CacheSlots
 from structgen.generation.backends.local.tasks import Meter, Task
-from structgen.generation.backends.local.tree import Node
+from structgen.generation.backends.local.tree import PrefixNode
 from structgen.generation.decode.needs import Steps, common_length
 from structgen.generation.result import Reply
 from structgen.llama import Context, Projector
 
 _PATIENCE_SECONDS = 0.02
 _WORTH_STORING = 128
-"""A stem goes through the disk only if that saves so many tokens."""
+"""A prefix is saved or restored only if that saves so many tokens."""
 _ANSWER_CELLS = 64
 """A task joins a batch only if the cache has so many cells left for each answer."""
-_CPU_CELLS, _CPU_LEAST_WIDTH = 4096, 4
+_LEAST_WIDTH = 4
+_FLASH_CELLS = 8192
 """On a CPU each token pays a little for the other tasks' cells, so long prompts make a batch narrower."""
 _DENSE_CELLS = 768
 """With dense attention it pays in full. As many cells as an embedding has dimensions then cost a quarter of
@@ -43,7 +44,7 @@ class Scheduler:
     ) -> None:
         """After a pause the batch takes `first_width` tasks, and one more for each that ends."""
         self._context, self._projector = context, projector
-        self._slots = Slots(context)
+        self._slots = CacheSlots(context)
         self._store = PrefixStore(context)
         self.width = min(width, self._slots.count)
         self._width = self._first_width = min(self.width, first_width or width)
@@ -52,6 +53,7 @@ class Scheduler:
         """Whether the one running task needs the whole cache for a single branch."""
         self._is_on_cpu = not context.model.uses_gpu
         self._is_dense = self._is_on_cpu and context.params.flash_attn is False and context.params.kv_unified
+        self._most_cells = max(_DENSE_CELLS, context.model.n_embd) if self._is_dense else _FLASH_CELLS
         self._parking = Parking(context.n_ctx)
         self._tasks: list[Task] = []
         """The oldest comes first, and is never made to wait for room."""
@@ -60,10 +62,10 @@ class Scheduler:
         self._version: int | None = context.version
         """The context's, when the tree last matched its cache."""
 
-    def submit(self, steps: Steps[Reply], meter: Meter, stem: int = 0) -> Task:
-        """The first `stem` items are instructions and examples, which other prompts will begin with too."""
+    def submit(self, steps: Steps[Reply], meter: Meter, prefix_length: int = 0) -> Task:
+        """The first `prefix_length` items are instructions and examples, which other prompts share."""
         Context.check_process()
-        task = Task(steps, meter, stem)
+        task = Task(steps, meter, prefix_length)
         others = sum(not (other.result or other.is_cancelled) for other in list(self._tasks))
         meter.share = 1 / min(others + 1, self.width)
         task.start()
@@ -109,7 +111,7 @@ class Scheduler:
 
     def _clear(self) -> None:
         self._context.cache.clear()
-        self._slots, self._parking = Slots(self._context), Parking(self._context.n_ctx)
+        self._slots, self._parking = CacheSlots(self._context), Parking(self._context.n_ctx)
         for task in list(self._tasks):
             task.forget(self._slots.root)
 
@@ -143,27 +145,27 @@ class Scheduler:
         except CacheFullError:
             self._make_room(running)
         for task in running:
-            if task.stem and task.head and task.head.node.depth >= task.stem:
-                if task.head.node.depth == task.stem:
-                    self._store.save(task.items[: task.stem], task.head.sequence)
-                task.stem = 0
+            if task.prefix_length and task.head and task.head.node.depth >= task.prefix_length:
+                if task.head.node.depth == task.prefix_length:
+                    self._store.save(task.items[: task.prefix_length], task.head.sequence)
+                task.prefix_length = 0
 
     def _find_prefix(self, task: Task, running: list[Task]) -> None:
         """Before a task's first decode call, restore a longer prefix than the cache has, if one is saved."""
         slots = self._slots
         least = slots.root.follow(task.items).depth + _WORTH_STORING
-        saved = self._parking.take(task.items, max(least, task.stem))
-        if task.stem < least:
-            task.stem = 0
-        elif not saved and (state := self._store.load(task.items[: task.stem])):
-            saved = Saved(task.items[: task.stem], state)
+        saved = self._parking.take(task.items, max(least, task.prefix_length))
+        if task.prefix_length < least:
+            task.prefix_length = 0
+        elif not saved and (state := self._store.load(task.items[: task.prefix_length])):
+            saved = Saved(task.items[: task.prefix_length], state)
         if saved is None:
             return
         self._park_idle(other for other in running if other is not task)
         slot = slots.fork(None, slots.root, {other.head for other in running if other.head})
         if slot and self._context.cache.restore(slot.sequence, saved.state):
-            slots.advance(slot, reduce(Node.child, saved.items, slots.root))
-            slot.is_anchor, task.stem = True, 0
+            slots.advance(slot, reduce(PrefixNode.child, saved.items, slots.root))
+            slot.is_anchor, task.prefix_length = True, 0
         elif slot:
             slots.drop(slot)
 
@@ -201,11 +203,9 @@ class Scheduler:
             return True
         shared = max(task.shared for task in tasks)
         own = [max(0, len(task.items) - (task.shared or shared)) + _ANSWER_CELLS for task in tasks]
-        if self._is_dense:  # A short task may always join one long one.
-            is_crowded = sum(own) - max(own) > max(_DENSE_CELLS, self._context.model.n_embd)
-        else:
-            prompts = sum(own) - _ANSWER_CELLS * len(tasks)
-            is_crowded = self._is_on_cpu and len(tasks) > _CPU_LEAST_WIDTH and prompts > _CPU_CELLS
+        # Long tasks must not hold up a short one: the longest does not count, and a few short ones fit.
+        is_exempt = len(tasks) <= _LEAST_WIDTH and (not self._is_dense or 2 * own[-1] <= self._most_cells)
+        is_crowded = self._is_on_cpu and not is_exempt and sum(own) - max(own) > self._most_cells
         return not is_crowded and shared + sum(own) <= self._context.n_ctx
 
     def _make_room(self, running: list[Task]) -> None:

@@ -14,7 +14,7 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from itertools import takewhile
 
-from structgen.generation.backends.local.tree import Node
+from structgen.generation.backends.local.tree import PrefixNode
 from structgen.llama import Context
 
 _MOST_IDLE = 8
@@ -23,9 +23,9 @@ _SUPERSEDED = 1 / 4
 
 
 @dataclass(eq=False, slots=True)
-class Slot:
+class CacheSlot:
     sequence: int
-    node: Node
+    node: PrefixNode
     owner: object = None
     """The task under way that made it."""
     is_anchor: bool = False
@@ -35,7 +35,7 @@ class Slot:
         return self.is_anchor, self.is_anchor and bool(self.node.children)
 
 
-class Slots:
+class CacheSlots:
     def __init__(self, context: Context) -> None:
         self._cache, self._window = context.cache, context.model.sliding_window
         self._is_unified = context.params.kv_unified
@@ -44,9 +44,9 @@ class Slots:
         self._twin = count // 2 if self._window and self.can_couple else 0
         """Added to a sequence's id, it gives its twin's."""
         self.count = self._twin or count
-        self.root = Node()
+        self.root = PrefixNode()
         self._free = list(reversed(range(self.count)))
-        self._used: dict[int, Slot] = {}
+        self._used: dict[int, CacheSlot] = {}
         """By sequence, the least recently used first."""
 
     @property
@@ -54,7 +54,7 @@ class Slots:
         """Whether one token of a batch can serve several sequences that then part."""
         return self.can_cut and self._is_unified
 
-    def resume_point(self, node: Node) -> tuple[Node, Slot | None]:
+    def resume_point(self, node: PrefixNode) -> tuple[PrefixNode, CacheSlot | None]:
         """The last node up to this one from which evaluation can go on, and a slot that holds it."""
         if self.can_cut and node.depth and not node.sequences:
             sequence = node.holder()
@@ -67,13 +67,18 @@ class Slots:
         return node, self._used[node.sequences[-1]] if node.depth else None
 
     def fork(
-        self, source: Slot | None, node: Node, spared: Container[Slot], *, spare_anchors: bool = False
-    ) -> Slot | None:
+        self,
+        source: CacheSlot | None,
+        node: PrefixNode,
+        spared: Container[CacheSlot],
+        *,
+        spare_anchors: bool = False,
+    ) -> CacheSlot | None:
         """A slot that ends at `node`: a free one, or else the least worth keeping, which may be `source`."""
         if source is not None:
             self.touch(source)
         if self._free:
-            slot = Slot(self._free.pop(), self.root)
+            slot = CacheSlot(self._free.pop(), self.root)
             self.root.sequences += (slot.sequence,)
         else:
             victim = _least(slot for slot in self._used.values() if slot not in spared)
@@ -93,16 +98,16 @@ class Slots:
         self._move(slot, node, 0)
         return slot
 
-    def advance(self, slot: Slot, node: Node) -> None:
+    def advance(self, slot: CacheSlot, node: PrefixNode) -> None:
         """Record that a slot has been evaluated up to `node`."""
         self._move(slot, node, slot.node.position)
         self.touch(slot)
 
-    def touch(self, slot: Slot) -> None:
+    def touch(self, slot: CacheSlot) -> None:
         self._used.pop(slot.sequence, None)
         self._used[slot.sequence] = slot
 
-    def release(self, owner: object, kept: Slot | None) -> None:
+    def release(self, owner: object, kept: CacheSlot | None) -> None:
         """Of a task that has ended, keep one sequence and the anchors for the requests to come."""
         for slot in [slot for slot in self._used.values() if slot.owner is owner]:
             slot.owner = None
@@ -112,7 +117,7 @@ class Slots:
         while len(self._idle()) > max(1, min(_MOST_IDLE, self.count // 2)):
             self.evict()
 
-    def supersede(self, node: Node, awaited: Container[Node]) -> None:
+    def supersede(self, node: PrefixNode, awaited: Container[PrefixNode]) -> None:
         """Drop the idle sequences that a new prompt leaves at or before `node`, to keep the cache compact."""
         candidates = [slot for slot in self._idle() if _SUPERSEDED * slot.node.depth <= node.depth]
         shared = set(node.lineage()) if candidates else ()
@@ -121,7 +126,7 @@ class Slots:
             if fork in shared and _SUPERSEDED * slot.node.depth <= fork.depth < slot.node.depth:
                 self.drop(slot)
 
-    def idle_beyond(self, cells: int, awaited: Iterable[Node]) -> list[Slot]:
+    def idle_beyond(self, cells: int, awaited: Iterable[PrefixNode]) -> list[CacheSlot]:
         """The idle slots that have to go for the rest to hold at most `cells` that no task has or awaits."""
         spared = {self.resume_point(node)[1] for node in awaited}
         idle = [slot for slot in reversed(self._idle()) if slot not in spared]
@@ -142,11 +147,11 @@ class Slots:
             self.drop(slot)
         return slot is not None
 
-    def keep_only(self, kept: Container[Slot]) -> None:
+    def keep_only(self, kept: Container[CacheSlot]) -> None:
         for slot in [slot for slot in self._used.values() if slot not in kept]:
             self.drop(slot)
 
-    def drop(self, slot: Slot) -> None:
+    def drop(self, slot: CacheSlot) -> None:
         for sequence in {slot.sequence, slot.sequence + self._twin}:
             self._cache.remove(sequence)
         slot.owner = None
@@ -154,10 +159,10 @@ class Slots:
         del self._used[slot.sequence]
         self._free.append(slot.sequence)
 
-    def _idle(self) -> list[Slot]:
+    def _idle(self) -> list[CacheSlot]:
         return [slot for slot in self._used.values() if slot.owner is None]
 
-    def _move(self, slot: Slot, node: Node, changed_from: int) -> None:
+    def _move(self, slot: CacheSlot, node: PrefixNode, changed_from: int) -> None:
         if self._twin:
             self._cache.copy(slot.sequence, slot.sequence + self._twin, changed_from)
         left, slot.node = slot.node, node
@@ -165,6 +170,6 @@ class Slots:
         left.release(slot.sequence)
 
 
-def _least(slots: Iterable[Slot]) -> Slot | None:
+def _least(slots: Iterable[CacheSlot]) -> CacheSlot | None:
     """Branches go before anchors, a document before the prefix that it shares, and else the oldest."""
-    return min(slots, key=Slot.worth, default=None)
+    return min(slots, key=CacheSlot.worth, default=None)

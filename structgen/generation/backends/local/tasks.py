@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from structgen.errors import StructgenError
 from structgen.generation.backends.base import as_failure
-from structgen.generation.backends.local.slots import Slot
-from structgen.generation.backends.local.tree import Node
+from structgen.generation.backends.local.slots import CacheSlot
+from structgen.generation.backends.local.tree import PrefixNode
 from structgen.generation.decode.needs import GreedyRun, Item, Logits, Need, Steps, common_length
 from structgen.generation.result import Reply
 from structgen.matching import Ranking
@@ -32,7 +32,7 @@ class Lookup:
     items: list[Item]
     lengths: list[int]
     run: GreedyRun | None
-    node: Node
+    node: PrefixNode
     """How far the cache holds it."""
     rows: list[Logits]
 
@@ -46,16 +46,16 @@ class Lookup:
 class Task:
     steps: Steps[Reply]
     meter: Meter
-    stem: int = 0
+    prefix_length: int = 0
     """The length of a prefix that is worth keeping on disk, while that has yet to be evaluated."""
     needs: list[Need] | None = None
     """What it has yielded, until that is turned into branches."""
     branches: list[Lookup] = field(default_factory=list)
     pending: list[Lookup] = field(default_factory=list)
     """The branches that lack logits. The longest is first, so that it carries those that it contains."""
-    rows: dict[Node, Logits] = field(default_factory=dict)
+    rows: dict[PrefixNode, Logits] = field(default_factory=dict)
     """Logits that may be asked for again."""
-    head: Slot | None = None
+    head: CacheSlot | None = None
     """The slot that its first branch went on in. No other task takes it, so every task makes progress."""
     shared: int = 0
     """The length of the prefix that it had in common with the batch that it joined."""
@@ -88,7 +88,7 @@ class Task:
             if not isinstance(cause, Exception):
                 raise
 
-    def locate(self, root: Node) -> None:
+    def locate(self, root: PrefixNode) -> None:
         """Find new needs in the tree. The search for each starts where the last one's ended."""
         needs, self.needs = self.needs or [], None
         last = self.branches[-1] if self.branches else Lookup([], [], None, root, [])
@@ -111,7 +111,7 @@ class Task:
                 branch.rows.append(row)
         self.pending = [branch for branch in self.pending if len(branch.rows) < len(branch.lengths)]
 
-    def take(self, run: GreedyRun, ranking: Ranking, node: Node, *, goes_on: bool) -> None:
+    def take(self, run: GreedyRun, ranking: Ranking, node: PrefixNode, *, goes_on: bool) -> None:
         """Note the step of its greedy run that was made after `node`."""
         branch = self.pending[0]
         branch.node = node
@@ -122,7 +122,7 @@ class Task:
         else:
             self.pending = []
 
-    def forget(self, root: Node) -> None:
+    def forget(self, root: PrefixNode) -> None:
         """The cache has been cleared."""
         self.head, self.rows = None, {}
         for branch in self.branches:

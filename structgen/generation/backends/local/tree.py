@@ -10,33 +10,33 @@ from collections.abc import Iterator, Sequence
 from structgen.generation.decode.needs import Item
 
 
-class Node:
+class PrefixNode:
     __slots__ = ("children", "depth", "item", "parent", "position", "sequences")
 
-    def __init__(self, parent: Node | None = None, item: Item = -1) -> None:
-        self.parent: Node = parent or self
+    def __init__(self, parent: PrefixNode | None = None, item: Item = -1) -> None:
+        self.parent: PrefixNode = parent or self
         self.item = item
         self.depth: int = 0 if parent is None else parent.depth + 1
         self.position: int = 0
         """That of the next token. An image may take several."""
         if parent is not None:
             self.position = parent.position + (1 if isinstance(item, int) else item.positions)
-        self.children: dict[Item, Node] = {}
+        self.children: dict[Item, PrefixNode] = {}
         self.sequences: tuple[int, ...] = ()
         """Those that end here."""
 
-    def child(self, item: Item) -> Node:
+    def child(self, item: Item) -> PrefixNode:
         if (child := self.children.get(item)) is None:
-            child = self.children[item] = Node(self, item)
+            child = self.children[item] = PrefixNode(self, item)
         return child
 
-    def ancestor(self, depth: int) -> Node:
+    def ancestor(self, depth: int) -> PrefixNode:
         node = self
         while node.depth > depth:
             node = node.parent
         return node
 
-    def lineage(self) -> Iterator[Node]:
+    def lineage(self) -> Iterator[PrefixNode]:
         """This node and those above it, up to the root."""
         node = self
         while node.depth:
@@ -47,7 +47,7 @@ class Node:
     def items(self) -> list[Item]:
         return [node.item for node in self.lineage()][-2::-1]
 
-    def follow(self, items: Sequence[Item]) -> Node:
+    def follow(self, items: Sequence[Item]) -> PrefixNode:
         """The end of the longest prefix of `items` in the tree. This node is, or was, on the way there."""
         node = self
         while node.depth and not (node.sequences or node.children):
