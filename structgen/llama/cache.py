@@ -72,7 +72,8 @@ class Cache:
                     )
                 stop = -1
             # llama.cpp miscounts the positions of a cell that is given to a sequence twice.
-            llama_cpp.llama_memory_seq_rm(memory, destination, start, stop)
+            if llama_cpp.llama_memory_seq_pos_max(memory, destination) >= start:
+                llama_cpp.llama_memory_seq_rm(memory, destination, start, stop)
             llama_cpp.llama_memory_seq_cp(memory, source, destination, start, stop)
 
     def shift(self, sequence: int, delta: int, start: int = 0, end: int | None = None) -> None:
