@@ -16,7 +16,7 @@ import cProfile
 import random
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -59,10 +59,18 @@ def scheduler_alone(model: structgen.LanguageModel) -> int:
     return sum(task.meter.decode_calls for task in tasks)
 
 
+def steps_of(results: Iterable[structgen.Result[Any]]) -> int:
+    steps = 0
+    for result in results:
+        if result.error:
+            raise result.error
+        steps += result.usage.decode_calls
+    return steps
+
+
 def whole_calls(model: structgen.LanguageModel) -> int:
     prompts = [f"{number} hello" for number in range(model.width)]
-    results = structgen.generate_many(STRING, prompts, model=model, end_loops=False)
-    return sum(result.usage.decode_calls for result in results)
+    return steps_of(structgen.generate_many(STRING, prompts, model=model, end_loops=False))
 
 
 def records_with_rows(model: structgen.LanguageModel) -> int:
@@ -71,7 +79,7 @@ def records_with_rows(model: structgen.LanguageModel) -> int:
         return "\n".join([*rows, f"Total {rng.uniform(20, 90):.2f}"])
 
     prompts = [receipt(random.Random(number)) for number in range(model.width)]
-    return sum(result.usage.decode_calls for result in structgen.generate_many(RECEIPT, prompts, model=model))
+    return steps_of(structgen.generate_many(RECEIPT, prompts, model=model))
 
 
 CASES = {"scheduler": scheduler_alone, "string": whole_calls, "rows": records_with_rows}

@@ -74,8 +74,7 @@ class Tokenizer(Resource):
         cannot write is an error, or with `errors="replace"` becomes U+FFFD.
         """
         self.check_open()
-        check_choice("errors", errors, ("strict", "replace"))
-        if type(text) is not bytes or len(text) > _LONGEST_KEPT:
+        if type(text) is not bytes or len(text) > _LONGEST_KEPT or type(errors) is not str:
             return self._spell(text, errors)
         if (known := self._spellings.get((text, errors))) is None:
             if len(self._spellings) >= _KEPT_SPELLINGS:
@@ -84,6 +83,7 @@ class Tokenizer(Resource):
         return known.copy()
 
     def _spell(self, text: str | bytes, errors: str) -> list[int]:
+        check_choice("errors", errors, ("strict", "replace"))
         if errors == "replace" and isinstance(text, str):
             text = _SURROGATE.sub("\ufffd", text)
         tokens: list[int] = []

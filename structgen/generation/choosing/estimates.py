@@ -51,7 +51,7 @@ class Estimates:
         sharing = Counter(each.frontier for each in self._estimates if each.open)
         rows = [
             (known + mass / (sharing[frontier] + has_open_value), len(unread) + 1) if mass else (known, 0)
-            for known, mass, frontier, unread, _ in self._estimates
+            for known, mass, frontier, unread in self._estimates
         ]
         probabilities, lengths = np.array(rows).reshape(-1, 2).T
         return probabilities, lengths

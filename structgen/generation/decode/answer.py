@@ -16,10 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen.errors import ModelError
-from structgen.generation.decode.branches import Branch
+from structgen.generation.decode.branches import LARGEST, evaluate, finite
 from structgen.generation.decode.needs import GreedyRun, Item, Logits, Need, Steps
 from structgen.generation.decode.outline import Outline, Value
-from structgen.matching import Cursor, Ranking, rank, step_greedily
+from structgen.matching import Branch, Cursor, Estimator, Ranking, rank, step_greedily
 from structgen.sampling import GrammarStage, SamplerState
 from structgen.sampling.grammar import allowed_tokens
 
@@ -105,6 +105,7 @@ class Answer:
         self.verdicts: dict[str, Verdict] = {}
         """By the pointer of the value, or of the item that the list went without."""
         self.spell = partial(model.spell, errors="replace")
+        self.estimator = Estimator(self.vocabulary, self.spell)
         self._context_size = len(sampler.tokens)
         self.ahead = Branch()
         """The logits at the end of the answer, and after tokens that might follow."""
@@ -127,8 +128,7 @@ class Answer:
         if not self.is_greedy:
             self.sampler.accept(token)
         piece = self.vocabulary.pieces[token]
-        if self.ahead.logits is not None or self.ahead.children:
-            self.ahead = self.ahead.at([token])
+        self.ahead = self.ahead.at((token,))
         if self.rankings and self.rankings.popleft().best != token:
             self.rankings.clear()
         self.tokens.append(token)
@@ -170,11 +170,14 @@ class Answer:
     def evaluate(self, paths: Iterable[Sequence[int]]) -> Steps[None]:
         """Get the logits after each of these continuations into `ahead`."""
         new = [path for path in paths if self.ahead.at(path).logits is None]
-        yield from self.ahead.evaluate([*self.prompt, *self.tokens], new)
+        yield from evaluate(self.ahead, [*self.prompt, *self.tokens], new)
         for path in new if self.ignores_forbidden else ():
             cursor, branch = self.cursor.copy(), self.ahead.at(path)
             if all(map(cursor.accept, path)) and len(ids := allowed_tokens(cursor, self.model.n_vocab)):
-                branch.keep_only(ids)
+                assert branch.logits is not None
+                kept = np.full_like(branch.logits, -LARGEST)
+                kept[ids] = branch.logits[ids]
+                branch.logits = kept
 
     def choice(self) -> Choice:
         """The choice at the end of the answer, which must have been evaluated."""
@@ -196,7 +199,7 @@ class Answer:
             if run.rankings:
                 self.rankings.extend(run.rankings)
                 return run.rankings[0]
-            self.ahead.set_logits(*rows)
+            self.ahead.logits = finite(*rows)
         assert self.ahead.logits is not None
         [(found, _)] = step_greedily([self.cursor.copy()], self.ahead.logits, [0])
         if found is None:  # No token is allowed, or the step is too much work. The mask tells which.

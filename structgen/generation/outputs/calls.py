@@ -22,7 +22,7 @@ from structgen.generation.choosing.slot import Name, Slot
 from structgen.generation.choosing.tools import MODEL_ALONE, NamePosition, NameSearch
 from structgen.generation.conversation import PastCall, answered_calls, latest_request
 from structgen.generation.decode.answer import Answer
-from structgen.generation.decode.branches import Branch
+from structgen.generation.decode.branches import evaluate
 from structgen.generation.decode.needs import Item, Steps, cell_count, common_length
 from structgen.generation.outputs import call_odds
 from structgen.generation.outputs.call_odds import CallWeights
@@ -34,6 +34,7 @@ from structgen.generation.prompt.call_forms import CallForm, ListForm, around_na
 from structgen.generation.prompt.tools import FINAL_CALL
 from structgen.generation.request import FREE_TEXT
 from structgen.generation.result import Alternative, Field, Reply
+from structgen.matching import Branch
 from structgen.sampling import GrammarStage, Temperature
 from structgen.schema.toolset import ToolsTarget
 
@@ -155,7 +156,7 @@ class CallWriter(Writer):
         """The probability of one more call, by the token at which it parts from `ending` or any text."""
         stopping = self._tokens(ending or "")
         fork, branch = common_length(going, stopping), Branch()
-        yield from branch.evaluate([*self._prompt, *going[:fork]], [()])
+        yield from evaluate(branch, [*self._prompt, *going[:fork]], [()])
         if fork < len(stopping):
             more, none = branch.probability(going[fork]), branch.probability(stopping[fork])
             return more / max(more + none, TINY)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from structgen.generation.decode.branches import Branch
+from structgen.generation.decode.branches import evaluate
 from structgen.generation.decode.loop import Decoder
 from structgen.generation.decode.needs import Logits, Steps
 from structgen.generation.outputs.values import ValueWriter
 from structgen.generation.request import FREE_TEXT
 from structgen.generation.result import Reply
+from structgen.matching import Branch
 
 
 class ContentWriter(ValueWriter):
@@ -43,6 +44,6 @@ class ContentWriter(ValueWriter):
         except StopIteration as stop:
             reply: Reply = stop.value
         if is_marker and reply.text.strip() and not reply.truncated:
-            yield from (end := Branch()).evaluate([*answer.prompt, *answer.tokens], [()])
+            yield from evaluate(end := Branch(), [*answer.prompt, *answer.tokens], [()])
             self.leads_to_calls = end.probability(opening) > sum(map(end.probability, model.end_tokens))
         return reply

@@ -67,7 +67,7 @@ STRUCTGEN_VECTORISED Sums exponential_sums(std::span<const uint32_t> mask, std::
                                            float base) {
     Block allowed{}, all{};
     for_each_block(logits, [&](size_t number, const float* block) {
-        const uint32_t word = mask[number];
+        const uint32_t word = mask.empty() ? 0 : mask[number];
         for (size_t lane = 0; lane < kBlockSize; ++lane) {
             const float weight = exp_of_negative(block[lane] - base);
             all[lane] += weight;
@@ -121,6 +121,11 @@ std::optional<Ranking> rank(std::span<const uint32_t> mask, std::span<const floa
     for (Ranking::Entry& entry : std::span(ranking.entries).first(ranking.size))
         entry.share = std::min(1.0f, static_cast<float>(exp_of_negative(entry.share - base) / sums.allowed));
     return ranking;
+}
+
+double log_sum_of_exponentials(std::span<const float> logits) {
+    const float highest = highest_of(logits);
+    return highest + std::log(exponential_sums({}, logits, highest).all);
 }
 
 double Ranking::share_of(std::string_view text, const Vocabulary& vocabulary) const {

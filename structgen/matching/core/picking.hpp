@@ -28,6 +28,9 @@ struct Ranking {
 // `mask` has a bit for each logit.
 std::optional<Ranking> rank(std::span<const uint32_t> mask, std::span<const float> logits);
 
+// What the softmax of finite logits subtracts from each.
+double log_sum_of_exponentials(std::span<const float> logits);
+
 struct GreedyStep {
     Ranking ranking;
     // Whether another may follow: the grammar neither ends nor forces text, and no string has begun or ended.

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import overload
 
 import numpy as np
@@ -56,3 +56,15 @@ def rank(mask: NDArray[np.int32], logits: NDArray[np.float32], /) -> Ranking | N
 def step_greedily(
     cursors: Sequence[Cursor], logits: NDArray[np.float32], rows: Sequence[int], /
 ) -> list[tuple[Ranking | None, bool]]: ...
+
+class Branch:
+    logits: NDArray[np.float32] | None
+    def at(self, path: Iterable[int], /) -> Branch: ...
+    def probability(self, token: int, /) -> float: ...
+    def mass(self, tokens: NDArray[np.intp], /) -> float: ...
+
+class Estimator:
+    def __init__(self, vocabulary: Vocabulary, spell: Callable[[bytes], list[int]], /) -> None: ...
+    def estimate(
+        self, root: Branch, text: bytes, is_number: bool, /
+    ) -> tuple[float, float, list[int], bytes]: ...

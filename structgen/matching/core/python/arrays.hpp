@@ -1,4 +1,4 @@
-// The caller's arrays, borrowed for one call through the buffer protocol, so that numpy is not needed.
+// The caller's arrays, borrowed through the buffer protocol, so that numpy is not needed.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -16,6 +16,8 @@ class BorrowedArray {
 public:
     BorrowedArray(const BorrowedArray&) = delete;
     ~BorrowedArray() { PyBuffer_Release(&buffer_); }
+
+    nanobind::handle object() const { return buffer_.obj; }
 
     std::span<T> values() const {
         return {static_cast<T*>(buffer_.buf), static_cast<size_t>(buffer_.len) / sizeof(T)};

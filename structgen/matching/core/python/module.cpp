@@ -1,13 +1,13 @@
 // The Python face of the core. It checks every argument, takes the locks and releases the GIL.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
 #include "../cursor.hpp"
-#include "../picking.hpp"
 #include "arrays.hpp"
 #include "loader.hpp"
+#include "logits.hpp"
+#include "values.hpp"
 
 namespace nb = nanobind;
 using namespace structgen;
@@ -17,35 +17,10 @@ namespace {
 // Up to this many bytes are read sooner than the GIL could be handed over and taken back.
 constexpr size_t kShortText = 256;
 
-// A Python object that shares ownership without needing the GIL to let go of it.
-template <class T>
-struct Shared {
-    std::shared_ptr<T> pointer;
-};
-
-std::string type_of(nb::handle value) {
-    return nb::type_name(value.type()).c_str();
-}
-
-int64_t integer(nb::handle value, const char* what) {
-    const Py_ssize_t number = PyNumber_AsSsize_t(value.ptr(), nullptr);
-    if (number != -1 || !PyErr_Occurred()) return number;
-    PyErr_Clear();
-    throw OptionError(std::string(what) + " must be an integer, not " + type_of(value));
-}
-
 std::vector<int64_t> token_ids(const nb::tuple& values) {
     std::vector<int64_t> ids;
     for (const nb::handle value : values) ids.push_back(integer(value, "a token"));
     return ids;
-}
-
-std::string_view view(const nb::bytes& bytes) {
-    return {bytes.c_str(), bytes.size()};
-}
-
-nb::bytes to_bytes(std::string_view bytes) {
-    return nb::bytes(bytes.data(), bytes.size());
 }
 
 // Runs `work` under the binding's lock. The GIL is kept only if the lock is free and the work `is_quick`,
@@ -198,49 +173,6 @@ void define_cursor(nb::module_& module) {
         });
 }
 
-void define_ranking(nb::module_& module) {
-    nb::class_<Ranking>(module, "Ranking")
-        .def_ro("mass", &Ranking::mass)
-        .def_prop_ro("best", [](const Ranking& self) { return self.best()[0].token; })
-        .def("shares",
-             [](const Ranking& self) {
-                 nb::dict shares;
-                 for (const auto& [token, share] : self.best()) shares[nb::int_(token)] = nb::float_(share);
-                 return shares;
-             })
-        .def("share_of", [](const Ranking& self, const nb::bytes& text, size_t start, size_t end,
-                            const Shared<const Vocabulary>& vocabulary) {
-            return self.share_of(view(text).substr(0, end).substr(start), *vocabulary.pointer);
-        });
-
-    module.def("rank", [](nb::handle allowed, nb::handle row) {
-        const MaskArray mask(allowed);
-        const LogitArray logits(row);
-        if (32 * mask.values().size() < logits.values().size())
-            throw OptionError("the mask must have a bit for each logit");
-        return rank(mask.values(), logits.values());
-    });
-
-    // `rows` has a row number of the matrix `logits` for each cursor.
-    module.def("step_greedily",
-               [](const std::vector<Cursor*>& cursors, nb::handle logits, const std::vector<size_t>& rows) {
-                   const LogitArray matrix(logits);
-                   if (cursors.size() != rows.size() || std::ranges::count(cursors, nullptr))
-                       throw OptionError("each row of logits needs one cursor");
-                   std::vector<std::pair<std::optional<Ranking>, bool>> found(cursors.size());
-                   const nb::gil_scoped_release release;
-                   for (size_t index = 0; index < cursors.size(); ++index) {
-                       const size_t size = cursors[index]->binding().vocabulary->size();
-                       if (!size || rows[index] >= matrix.values().size() / size)
-                           throw OptionError("there are too few logits");
-                       if (const auto step = step_greedily(*cursors[index],
-                                                           matrix.values().subspan(rows[index] * size, size)))
-                           found[index] = {step->ranking, step->goes_on};
-                   }
-                   return found;
-               });
-}
-
 }  // namespace
 
 NB_MODULE(_structgen_core, module) {
@@ -249,5 +181,5 @@ NB_MODULE(_structgen_core, module) {
     define_vocabulary(module);
     define_program(module);
     define_cursor(module);
-    define_ranking(module);
+    define_logits(module);
 }

@@ -39,4 +39,11 @@ uint32_t Trie::child(uint32_t parent, uint8_t byte) const {
     return found < node.first_child + node.children && labels_[found] == byte ? found : kRoot;
 }
 
+std::optional<uint32_t> Trie::find(std::string_view bytes) const {
+    uint32_t node = kRoot;
+    for (const char byte : bytes)
+        if ((node = child(node, byte)) == kRoot) return std::nullopt;
+    return node;
+}
+
 }  // namespace structgen

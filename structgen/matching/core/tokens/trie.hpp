@@ -1,6 +1,7 @@
 // Tokens by their bytes, in flat arrays. A node's children are adjacent, and so are the tokens below it.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -29,6 +30,9 @@ public:
 
     // The child of `parent` for `byte`, or kRoot if it has none.
     uint32_t child(uint32_t parent, uint8_t byte) const;
+
+    // The node of these bytes, if some token starts with them.
+    std::optional<uint32_t> find(std::string_view bytes) const;
 
     // The first child of `parent` whose byte is no lower than `byte`, or the end of its children.
     uint32_t lower_bound(const Node& parent, uint8_t byte) const {

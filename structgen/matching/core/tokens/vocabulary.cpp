@@ -107,10 +107,8 @@ std::optional<std::vector<Token>> Vocabulary::spell(std::string_view text) const
 }
 
 std::span<const Token> Vocabulary::starting_with(std::string_view prefix) const {
-    uint32_t node = Trie::kRoot;
-    for (const char byte : prefix)
-        if ((node = trie_.child(node, byte)) == Trie::kRoot) return {};
-    return trie_.below(trie_.node(node));
+    const std::optional<uint32_t> node = trie_.find(prefix);
+    return node ? trie_.below(trie_.node(*node)) : std::span<const Token>();
 }
 
 std::shared_ptr<Slice> Vocabulary::slice(const SliceKey& key) const {
