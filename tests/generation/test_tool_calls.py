@@ -11,7 +11,7 @@ from structgen.generation.outputs.call_odds import argument_probability
 from structgen.generation.prompt.call_forms import OwnForm
 from structgen.generation.prompt.chat import Chat
 from structgen.generation.prompt.template import Template
-from structgen.generation.result import Field, Reply
+from structgen.generation.result import Alternative, Field, Reply
 from tests.generation.scripted import saying
 from tests.generation.test_conversation import TEMPLATES
 from tests.generation.test_tools import forecast
@@ -157,6 +157,14 @@ def test_a_long_argument_is_judged_by_its_tokens_and_not_by_its_length():
     fields = {"/to": Field(raw_probability=0.95), "/body": Field(raw_probability=0.9**50)}
     arguments = Reply(json.dumps({"to": "Ada", "body": "word " * 50}), fields=fields)
     assert argument_probability(arguments, str.split) == pytest.approx(0.9)
+
+
+def test_doubt_about_case_or_order_is_not_held_against_a_call():
+    cases = Alternative("golf", 0.5, 0.45), Alternative("Golf", 0.4, 0.4), Alternative("polo", 0.1, 0.1)
+    arguments = Reply('{"sport": "golf"}', fields={"/sport": Field(0.5, cases, raw_probability=0.45)})
+    assert argument_probability(arguments, str.split) == pytest.approx(0.85)
+    fields = {f"/ids/{at}": Field(raw_probability=each) for at, each in enumerate((0.49, 1))}
+    assert argument_probability(Reply('{"ids": [1, 2]}', fields=fields), str.split) == pytest.approx(0.7)
 
 
 def test_a_name_does_not_take_the_probability_of_a_longer_one(llama_model):

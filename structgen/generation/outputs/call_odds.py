@@ -16,10 +16,12 @@ import math
 from collections.abc import Callable, Sized
 from functools import cache
 from importlib.resources import files
+from itertools import starmap
 from typing import NamedTuple
 
 from structgen.generation.grounding.mentions import leaves
 from structgen.generation.result import Reply
+from structgen.schema.shapes import child_pointer
 
 _SUREST = 1 - 1e-6
 """Single precision tells no higher probability from 1."""
@@ -47,12 +49,25 @@ def fitted_weights() -> dict[str, CallWeights]:
 
 
 def argument_probability(arguments: Reply, tokenize: Callable[[str], Sized]) -> float:
-    def per_token(pointer: str, value: object) -> float:
-        probability = arguments.fields[pointer].raw_probability or 0.0
-        count = len(tokenize(value if isinstance(value, str) else json.dumps(value)))
-        return math.pow(probability, 1 / max(1, count))
+    """Doubt about a value's case, or about the order of a list, is no sign that it was made up.
 
-    return min(per_token(*leaf) for leaf in leaves(json.loads(arguments.text)))
+    So a value has the probability of its other cases too, and the values within an argument count as one.
+    """
+
+    def per_token(key: str, argument: object) -> float:
+        probability, count = 1.0, 0
+        for pointer, value in leaves(argument, child_pointer("", key)):
+            field, text = arguments.fields[pointer], _text(value)
+            cases = (each for each in field.alternatives if _text(each.value).casefold() == text.casefold())
+            probability *= max(field.raw_probability or 0, sum(each.raw_probability or 0 for each in cases))
+            count += max(1, len(tokenize(text)))
+        return math.pow(min(1.0, probability), 1 / count)
+
+    return min(starmap(per_token, json.loads(arguments.text).items()), default=1.0)
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def logit(probability: float) -> float:
