@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from structgen.errors import BudgetError, ImageError, ModelError, StructgenError, ValidationError
-from structgen.generation.model import FinishedJob, Job, LanguageModel
+from structgen.generation.model import FinishedJob, Job, LanguageModel, WrapperJob
 from structgen.generation.places import placed
 from structgen.generation.request import Request
 from structgen.generation.result import Result, Usage
@@ -38,46 +38,32 @@ class Cascade(LanguageModel):
         return self.first.render(request)
 
 
-class _CascadeJob(Job):
+class _CascadeJob(WrapperJob):
     def __init__(self, models: Cascade, request: Request, job: Job) -> None:
-        self._request, self._job = request, job
-        self._answering, self._next = models.first, models.larger
+        self._request, self._answering, self._next = request, models.first, models.larger
         self._doubted: Result[Any] | None = None
         self._is_cancelled = False
-        self._settle()
-
-    @property
-    def text(self) -> str:
-        return self._job.text if self.result is None else self.result.text
+        super().__init__(job)
 
     @property
     def usage(self) -> Usage:
-        return self._job.usage + self._doubted.usage if self._doubted else self._job.usage
-
-    def advance(self) -> None:
-        self._job.advance()
-        self._settle()
-
-    def poll(self) -> None:
-        self._job.poll()
-        self._settle()
+        return self.inner.usage + self._doubted.usage if self._doubted else self.inner.usage
 
     def cancel(self) -> None:
         self._is_cancelled = True
-        self._job.cancel()
+        super().cancel()
 
-    def _settle(self) -> None:
-        while self.result is None and (result := self._job.result) is not None:
-            result = replace(result, model=self._answering.name)
-            if self._doubted is not None:
-                self.result = placed(_better(self._doubted, result), self._request.document)
-            elif self._next is None or self._is_cancelled or not _is_doubtful(result):
-                self.result = placed(result, self._request.document)
-            else:
-                self._doubted, self._answering = result, self._next
-                self._job = _started(self._next, self._request)
-                if self._is_cancelled:  # By another thread, while that was being begun.
-                    self._job.cancel()
+    def conclude(self, result: Result[Any]) -> Result[Any] | None:
+        result = replace(result, model=self._answering.name)
+        if self._doubted is not None:
+            return placed(_better(self._doubted, result), self._request.document)
+        if self._next is None or self._is_cancelled or not _is_doubtful(result):
+            return placed(result, self._request.document)
+        self._doubted, self._answering = result, self._next
+        self.inner = _started(self._next, self._request)
+        if self._is_cancelled:  # By another thread, while that was being begun.
+            self.inner.cancel()
+        return None
 
 
 def _started(model: LanguageModel, request: Request) -> Job:

@@ -66,6 +66,49 @@ class FinishedJob(Job):
         return
 
 
+class WrapperJob(Job):
+    """Forwards all to another job, and makes its own result of that one's."""
+
+    def __init__(self, inner: Job) -> None:
+        self.inner = inner
+        self._settle()
+
+    @abstractmethod
+    def conclude(self, result: Result[Any]) -> Result[Any] | None:
+        """From the inner job's result. None if it has put another job in that one's place."""
+
+    @property
+    def text(self) -> str:
+        return self.inner.text if self.result is None else self.result.text
+
+    @property
+    def reasoning(self) -> str:
+        return self.inner.reasoning
+
+    @property
+    def content(self) -> str:
+        return self.inner.content
+
+    @property
+    def usage(self) -> Usage:
+        return self.inner.usage
+
+    def advance(self) -> None:
+        self.inner.advance()
+        self._settle()
+
+    def poll(self) -> None:
+        self.inner.poll()
+        self._settle()
+
+    def cancel(self) -> None:
+        self.inner.cancel()
+
+    def _settle(self) -> None:
+        while self.result is None and self.inner.result is not None:
+            self.result = self.conclude(self.inner.result)
+
+
 def finish(job: Job) -> Result[Any]:
     try:
         while job.result is None:

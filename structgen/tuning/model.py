@@ -24,9 +24,9 @@ from structgen.generation.driver.jobs import GeneratorJob
 from structgen.generation.driver.model import DrivenModel
 from structgen.generation.driver.passages import from_passages
 from structgen.generation.grounding.mentions import leaves
-from structgen.generation.model import Job, LanguageModel
+from structgen.generation.model import Job, LanguageModel, WrapperJob
 from structgen.generation.request import Request, json_text
-from structgen.generation.result import Result, Usage
+from structgen.generation.result import Result
 from structgen.grammar import Grammar
 from structgen.tuning.calibration import group_of
 from structgen.tuning.encoder import Encoder
@@ -227,30 +227,10 @@ def _reviewed(review: Review, grammar: Grammar, result: Result[Any]) -> Result[A
     return replace(result, fields=fields)
 
 
-class _ReviewedJob(Job):
+class _ReviewedJob(WrapperJob):
     def __init__(self, job: Job, reviewed: Callable[[Result[Any]], Result[Any]]) -> None:
-        self._job, self._reviewed = job, reviewed
-        self._settle()
+        self._reviewed = reviewed
+        super().__init__(job)
 
-    @property
-    def text(self) -> str:
-        return self._job.text
-
-    @property
-    def usage(self) -> Usage:
-        return self._job.usage
-
-    def advance(self) -> None:
-        self._job.advance()
-        self._settle()
-
-    def poll(self) -> None:
-        self._job.poll()
-        self._settle()
-
-    def cancel(self) -> None:
-        self._job.cancel()
-
-    def _settle(self) -> None:
-        if self.result is None and self._job.result is not None:
-            self.result = self._reviewed(self._job.result)
+    def conclude(self, result: Result[Any]) -> Result[Any]:
+        return self._reviewed(result)

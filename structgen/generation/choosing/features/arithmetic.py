@@ -49,8 +49,8 @@ def _number(text: bytes) -> float:
 
 
 def _numbers(written: Sequence[Written]) -> Column:
-    numbers = np.array([_number(each.text) for each in written[-_MOST_TERMS:]])
-    return numbers[~np.isnan(numbers)]
+    numbers = (_number(each.text) for each in written[-_MOST_TERMS:])
+    return np.array([each for each in numbers if not np.isnan(each)])
 
 
 def _sums(slot: Slot) -> list[float]:

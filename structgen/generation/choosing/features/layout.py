@@ -76,7 +76,8 @@ class Layout:
         """For each word, the number of its sentence. None goes on past the end of a line."""
         is_stop = np.array([text in _STOPS for text in self.spans.texts], bool)
         is_ascii = np.array([text.isascii() for text in self.spans.texts], bool)
-        return np.cumsum(self.starts_line | (before(is_stop) & ~(self.is_joined & is_ascii))) - 1
+        found: Indices = np.cumsum(self.starts_line | (before(is_stop) & ~(self.is_joined & is_ascii))) - 1
+        return found
 
     @cached_property
     def cells(self) -> Indices:
