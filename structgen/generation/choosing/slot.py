@@ -88,6 +88,10 @@ class Slot:
         return ["/".join(steps[: at + 1]) for at in depths][::-1]
 
     @property
+    def is_item(self) -> bool:
+        return self.items[:1] == [self.pointer]
+
+    @property
     def row(self) -> str | None:
         """The innermost item that it is a part of."""
         return next((item for item in self.items if item != self.pointer), None)

@@ -53,6 +53,6 @@ class Weights:
 def contexts_of(slot: Slot, candidates: Iterable[Candidate]) -> tuple[str, ...]:
     """Those that all of a slot's candidates are in. The last one is its field."""
     kinds = {each.kind for each in candidates}
-    beside = (f"beside {kind}" for kind in ("option", "null", "end", "open") if kind in kinds)
+    beside = (f"beside {kind}" for kind in ("option", "null", "end", "open", "container") if kind in kinds)
     examples = "examples" if slot.has_examples else "no examples"
     return ANY, examples, *beside, *["row"] * bool(slot.row), FIELD + slot.pattern

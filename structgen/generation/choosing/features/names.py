@@ -37,8 +37,11 @@ class Names(Feature):
             yield "option: its currency sign", [_has_sign(slot.source, each.text) for each in candidates]
             signs = np.array([(each.text == b"true") - (each.text == b"false") for each in candidates])
             yield "option: true", signs
-            yield "option: true, and the source has the name", signs * _named(slot.source, slot.name)
-        yield "absent: the source has the name", for_absence(candidates, _named(slot.source, slot.name))
+            yield "option: true, and the source has the name", signs * _named(slot.source, slot.name.key)
+        yield "absent: the source has the name", for_absence(candidates, _named(slot.source, slot.name.key))
+        if candidates[-1].kind == "container" and not slot.is_item:
+            least = min((_named(slot.source, word) for word in plain_words(slot.name.key).split()), default=1)
+            yield "absent: the source lacks a word of the name", for_absence(candidates, 1 - 2 * least)
         if slot.previous_spans and candidates[-1].kind == "container":
             layout = layout_of(slot.source)
             line = layout.line[layout.extent(slot.previous_spans)[1]] + 1
@@ -149,6 +152,6 @@ def _words(text: str) -> frozenset[str]:
 
 
 @lru_cache(maxsize=1024)
-def _named(source: str, name: Name) -> float:
-    key = grams(name.key)
+def _named(source: str, name: str) -> float:
+    key = grams(name)
     return len(key & grams(source)) / (len(key) or 1)

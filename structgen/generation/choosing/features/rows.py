@@ -27,8 +27,7 @@ class Rows(Feature):
         layout, parent = layout_of(slot.source), slot.pointer.rpartition("/")[0]
         siblings = {each.text for each in slot.written if each.pointer.rpartition("/")[0] == parent}
         siblings -= {NULL, REST}
-        is_item = slot.items[:1] == [slot.pointer]
-        name = "value: in the list already" if is_item else "value: of another field"
+        name = "value: in the list already" if slot.is_item else "value: of another field"
         yield name, [each.text in siblings for each in candidates]
         if candidates[-1].kind == "open":
             copied = sum(each.span is not None for each in slot.written)
@@ -38,7 +37,7 @@ class Rows(Feature):
         if recent := slot.earlier[-_RECENT:]:
             nulls = sum(each.text == NULL for each in recent) / len(recent)
             yield "absent: as in the rows before", [(2 * nulls - 1) * (c.kind == "null") for c in candidates]
-        if is_item:
+        if slot.is_item:
             yield "value: an earlier mention is free", _follow_a_free_mention(slot, candidates)
             count = int(slot.pointer.rpartition("/")[2])
             yield "absent: no item yet", for_absence(candidates, not count)
@@ -68,11 +67,12 @@ class Rows(Feature):
             yield "order: after the last value", firsts > last
             yield "order: words from the last value", np.log1p(np.abs(free[firsts] - free[last + 1]))
         if slot.previous_spans:
-            last = layout.extent(slot.previous_spans)[1]
+            first, last = layout.extent(slot.previous_spans)
             skipped = line - layout.line[last] - 1
             yield "order: after the item before", firsts > last
             yield "order: on the line of the item before", skipped == -1
             if not slot.row_spans:
+                yield "order: lines back", np.log1p((layout.line[first] - line).clip(0))
                 yield "order: on the next line", skipped == 0
                 yield "order: lines skipped", np.log1p(skipped.clip(0))
                 yield "order: words skipped", np.log1p((free[firsts] - free[last + 1]).clip(0))
@@ -84,6 +84,9 @@ class Rows(Feature):
     def spans(self, slot: Slot, firsts: Indices, lasts: Indices) -> Iterator[Named]:
         layout, used = layout_of(slot.source), running(used_words(slot))
         yield "span: used", used[lasts + 1] > used[firsts]
+        if older := [layout.words_of(each.span)[0] for each in slot.earlier[:-1] if each.span]:
+            latest = [layout.words_of(each.span)[0] for each in slot.earlier[-1:] if each.span]
+            yield "span: left behind by an earlier row", np.isin(firsts, older) & ~np.isin(firsts, latest)
         if slot.row and slot.later_fields:
             free = ~used_words(slot) & ~layout.is_mark
             totals, in_sentence = running(free), np.bincount(layout.sentence, free)[layout.sentence[firsts]]
