@@ -25,12 +25,12 @@ class Decision(NamedTuple):
 
 def decide(search: Search, position: Position, ahead: Lookahead, locale: str | None) -> Steps[Decision]:
     evidence, meant, support = search.evidence(), list[Meaning](), 1.0
-    is_wanted = evidence.value[-1] > 0.5 or search.shares(evidence)[-1] > 0.5
+    is_wanted = evidence.value[-1] > 0.5 or search.shares()[-1] > 0.5
     if is_wanted and _has_form(position):
         meant, support = yield from _read_free_text(search, position, ahead, locale)
         evidence = search.evidence()
 
-    candidates, found = search.candidates, search.shares(evidence)
+    candidates, found = search.candidates, search.shares()
     shares = dict.fromkeys([*(each.text for each in meant), *(each.text for each in candidates)], 0.0)
     places: dict[bytes, Span] = {}
     for index in found.argsort(kind="stable").tolist():

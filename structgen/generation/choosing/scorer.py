@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 
 import numpy as np
@@ -43,24 +43,27 @@ class Scorer:
     def columns(self, observation: Observation) -> Iterator[Named]:
         """All features of a saved choice."""
         slot, candidates, evidence, _ = observation
-        return chain(ModelFeatures(slot, candidates).of(evidence), self._columns(slot, candidates))
+        yield from ModelFeatures(slot, candidates).of(evidence)
+        yield from self._of_all(slot, candidates)
+        at, of_mentions = self._of_mentions(slot, candidates)
+        for name, values in of_mentions:
+            column = np.zeros(len(candidates))
+            column[at] = values
+            yield name, column
 
     def feature_scores(self, slot: Slot, candidates: Sequence[Candidate]) -> Column:
         """The part of the scores that does not depend on the model."""
-        return self.weigher(slot, candidates)(self._columns(slot, candidates))
+        weights, kinds = self.weights.by_kind(contexts_of(slot, candidates)), kind_indices(candidates)
+        scores = _weighed(weights, kinds, self._of_all(slot, candidates))
+        at, of_mentions = self._of_mentions(slot, candidates)
+        scores[at] += _weighed(weights, kinds[at], of_mentions)
+        return scores
 
     def weigher(self, slot: Slot, candidates: Sequence[Candidate]) -> Callable[[Iterable[Named]], Column]:
         """A function from features of these candidates to their scores."""
-        weights, kinds = self.weights.by_kind(contexts_of(slot, candidates)), kind_indices(candidates)
-
-        def weigh(columns: Iterable[Named]) -> Column:
-            if not (known := [(weights[name], column) for name, column in columns if name in weights]):
-                return np.zeros(len(kinds))
-            by_kind, values = (np.array(each, float) for each in zip(*known, strict=True))
-            scores: Column = (by_kind[:, kinds] * values).sum(axis=0)
-            return scores
-
-        return weigh
+        return partial(
+            _weighed, self.weights.by_kind(contexts_of(slot, candidates)), kind_indices(candidates)
+        )
 
     def start_scores(
         self, slot: Slot, others: Sequence[Candidate], firsts: Indices, log_probabilities: Column
@@ -69,23 +72,33 @@ class Scorer:
         weights = self.weights.by_kind(contexts_of(slot, others))
         starts = (each for feature in self.features for each in feature.starts(slot, firsts))
         columns = chain([(LOG_PROBABILITY, log_probabilities)], starts)
-        terms = (weights[name][_SPAN] * np.asarray(column) for name, column in columns if name in weights)
-        return sum(terms, np.zeros(len(firsts)))
+        return _weighed(weights, np.full(len(firsts), _SPAN), columns)
 
     def longest(self, slot: Slot) -> int:
         return max(feature.longest(slot) for feature in self.features)
 
-    def _columns(self, slot: Slot, candidates: Sequence[Candidate]) -> Iterator[Named]:
-        for feature in self.features:
-            yield from feature.values(slot, candidates)
-        if mentions := {index: each.span for index, each in enumerate(candidates) if each.span}:
-            firsts, lasts = np.array(list(map(layout_of(slot.source).words_of, mentions.values()))).T
-            at = np.array(list(mentions))
-            for feature in self.features:
-                for name, values in chain(feature.starts(slot, firsts), feature.spans(slot, firsts, lasts)):
-                    column = np.zeros(len(candidates))
-                    column[at] = values
-                    yield name, column
+    def _of_all(self, slot: Slot, candidates: Sequence[Candidate]) -> Iterator[Named]:
+        return chain.from_iterable(feature.values(slot, candidates) for feature in self.features)
+
+    def _of_mentions(self, slot: Slot, candidates: Sequence[Candidate]) -> tuple[Indices, Iterable[Named]]:
+        """Which candidates are mentions, and the features that only those have."""
+        mentions = {index: each.span for index, each in enumerate(candidates) if each.span}
+        at = np.fromiter(mentions, np.intp)
+        if not mentions:
+            return at, ()
+        firsts, lasts = np.array(list(map(layout_of(slot.source).words_of, mentions.values()))).T
+        families = (
+            chain(each.starts(slot, firsts), each.spans(slot, firsts, lasts)) for each in self.features
+        )
+        return at, chain.from_iterable(families)
+
+
+def _weighed(weights: Mapping[str, Column], kinds: Indices, columns: Iterable[Named]) -> Column:
+    if not (known := [(weights[name], column) for name, column in columns if name in weights]):
+        return np.zeros(len(kinds))
+    by_kind, values = (np.array(each, float) for each in zip(*known, strict=True))
+    scores: Column = (by_kind[:, kinds] * values).sum(axis=0)
+    return scores
 
 
 def kind_indices(candidates: Sequence[Candidate]) -> Indices:

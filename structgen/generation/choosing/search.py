@@ -11,6 +11,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +38,12 @@ _MOST_ROUNDS = 16
 _MOST_MENTIONS = 32
 
 
+class _Scored(NamedTuple):
+    meant: dict[bytes, float]
+    evidence: Evidence
+    shares: Column
+
+
 class Search:
     def __init__(
         self,
@@ -54,6 +61,7 @@ class Search:
         """The probability of forbidden text that means a candidate, by that candidate's text."""
         self._spans: suggest.SpanSuggester | None = None
         self._estimates = Estimates(position, ahead)
+        self._latest: _Scored | None = None
 
     def suggest(self, locale: str | None) -> Steps[None]:
         position, slot, ahead = self._position, self._slot, self._ahead
@@ -72,7 +80,7 @@ class Search:
         self.replace([*found, rest])
 
     def replace(self, candidates: list[Candidate]) -> None:
-        self.candidates = candidates
+        self.candidates, self._latest = candidates, None
         self._feature_scores = self._scorer.feature_scores(self._slot, candidates)
         self._weigh = self._scorer.weigher(self._slot, candidates)
         self._model_features = ModelFeatures(self._slot, candidates)
@@ -99,7 +107,7 @@ class Search:
             if self._spans and (longer := self._spans.longer(self._is_copied)):
                 self.replace([*self.candidates[:-1], *longer, self.candidates[-1]])
             paths: set[Path] = set()
-            for worth, index in self._worth_reading(self.shares(self.evidence())):
+            for worth, index in self._worth_reading(self.shares()):
                 missing = set(self._missing(self.candidates[index])) - paths
                 if worth >= 1 or len(missing) <= budget:
                     budget -= len(missing) * (worth < 1)
@@ -110,11 +118,22 @@ class Search:
                 return
             yield from self._ahead.answer.evaluate(paths)
             self._estimates.update()
+            self._latest = None
 
-    def shares(self, evidence: Evidence) -> Column:
-        return softmax(self._feature_scores + self._weigh(self._model_features.of(evidence)))
+    def shares(self) -> Column:
+        return self._scored().shares
 
     def evidence(self) -> Evidence:
+        return self._scored().evidence
+
+    def _scored(self) -> _Scored:
+        if self._latest is None or self._latest.meant != self.meant:
+            evidence = self._evidence()
+            scores = self._feature_scores + self._weigh(self._model_features.of(evidence))
+            self._latest = _Scored(dict(self.meant), evidence, softmax(scores))
+        return self._latest
+
+    def _evidence(self) -> Evidence:
         of_texts, unread = self._estimates.columns(has_open_value=self.candidates[-1].kind == "open")
         own = np.add.reduceat(of_texts[self._texts], self._firsts) if len(of_texts) else of_texts
         if self.meant:

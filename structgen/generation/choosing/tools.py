@@ -45,7 +45,7 @@ class NameSearch(Search):
         options = [Candidate("option", json.dumps(name).encode(), meaning=tools[name]) for name in tools]
         self.replace([*options, Candidate("other", REST)])
         yield from self.run(is_exhaustive=is_exhaustive)
-        shares = self.shares(evidence := self.evidence())[:-1]
+        shares, evidence = self.shares()[:-1], self.evidence()
         found = zip(tools, (shares / shares.sum()).tolist(), evidence.value[:-1].tolist(), strict=True)
         return {name: Alternative(name, share, raw) for name, share, raw in found}
 
@@ -53,9 +53,9 @@ class NameSearch(Search):
         """With no right candidate, for the answer to no text."""
         return Observation(self._slot, self.candidates, self.evidence(), np.zeros(len(self.candidates), bool))
 
-    def evidence(self) -> Evidence:
+    def _evidence(self) -> Evidence:
         """Where no byte ends a name, `get` must not have the probability of `get_all` too."""
-        evidence = super().evidence()
+        evidence = super()._evidence()
         starts = [] if self._position.ending else [each.text[:-1] for each in self.candidates[:-1]]
         for index in sorted(range(len(starts)), key=lambda at: -len(starts[at])):
             longer = [at for at, text in enumerate(starts) if at != index and text.startswith(starts[index])]

@@ -169,7 +169,8 @@ class Answer:
 
     def evaluate(self, paths: Iterable[Sequence[int]]) -> Steps[None]:
         """Get the logits after each of these continuations into `ahead`."""
-        new = [path for path in paths if self.ahead.at(path).logits is None]
+        if not (new := [path for path in paths if self.ahead.at(path).logits is None]):
+            return
         yield from evaluate(self.ahead, [*self.prompt, *self.tokens], new)
         for path in new if self.ignores_forbidden else ():
             cursor, branch = self.cursor.copy(), self.ahead.at(path)

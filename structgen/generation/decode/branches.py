@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -17,7 +18,7 @@ LARGEST = 1e30
 def evaluate(root: Branch, items: Sequence[Item], paths: Iterable[Sequence[int]]) -> Steps[None]:
     """Get the logits at the end of each path, in one request. `items` lead up to `root`."""
     chains: list[list[tuple[int, ...]]] = []
-    for path in sorted({tuple(path) for path in paths if root.at(path).logits is None}):
+    for path in sorted(set(map(tuple, paths))):
         if not chains or path[: len(chains[-1][-1])] != chains[-1][-1]:
             chains.append([])
         chains[-1].append(path)
@@ -29,7 +30,7 @@ def evaluate(root: Branch, items: Sequence[Item], paths: Iterable[Sequence[int]]
 
 
 def finite(logits: Logits) -> Logits:
-    if not np.isfinite(logits.sum()):
+    if not math.isfinite(np.add.reduce(logits)):
         if np.isnan(logits.max()):
             raise ModelError("the model's logits hold NaN; check its file, adapters and RoPE parameters")
         logits = logits.clip(-LARGEST, LARGEST)
