@@ -106,13 +106,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--width", type=int, default=64)
     parser.add_argument("--case", action="append", choices=CASES)
+    parser.add_argument("--repeats", type=int, default=3, help="the quickest counts")
     parser.add_argument("--profile", metavar="FILE", help="also write a profile of each case, for pstats")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         path = tiny.write_model(Path(folder, "tiny.gguf"), lambda writer: writer.add_context_length(2048))
         with structgen.load(path, n_seq_max=args.width, n_ctx=args.width * 512, n_threads=1) as model:
             for case in args.case or CASES:
-                seconds, steps = min(measure(CASES[case], model) for _ in range(3))
+                seconds, steps = min(measure(CASES[case], model) for _ in range(args.repeats))
                 print(
                     f"{TITLES[case]}: {seconds / steps * 1e6:.0f} µs a step and sequence, "
                     f"{seconds / args.width * 1e3:.1f} ms for a sequence's {steps / args.width:.0f} steps"

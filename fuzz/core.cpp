@@ -4,7 +4,7 @@
 
 #include <cstdio>
 
-#include "picking.hpp"
+#include "estimator.hpp"
 
 using namespace structgen;
 
@@ -179,6 +179,26 @@ void check_greedy_step(Input& input, const Cursor& cursor, const std::vector<Tok
     REQUIRE(!step->goes_on || ahead.forced_bytes().empty());
 }
 
+// Whichever branches are evaluated, the frontier spells what has been read.
+void check_estimate(Input& input, const std::shared_ptr<const Vocabulary>& vocabulary) {
+    const std::vector<float> logits(vocabulary->size());
+    const std::string text = input.text() + input.text();
+    Branch root;
+    Branch* branch = &root;
+    for (const Token token : vocabulary->spell(text).value_or(std::vector<Token>())) {
+        if (input.below(4)) branch->set_logits(logits, nullptr);
+        branch = branch->child(token).get();
+    }
+    Estimator estimator(vocabulary, [&](std::string_view chunk) {
+        const std::optional<std::vector<Token>> tokens = vocabulary->spell(chunk);
+        return tokens ? tokens->front() : 0;
+    });
+    const Estimate found = estimator.estimate(root, text, input.ConsumeBool());
+    std::string read;
+    for (const Token token : found.frontier) read += vocabulary->piece(token);
+    REQUIRE(found.known >= 0 && (found.open == 0 || read == text.substr(0, found.read)));
+}
+
 void exercise(Input& input) {
     const std::shared_ptr<Program> program = make_program(input);
     const size_t cache_bytes = input.PickValueInArray<size_t>({1 << 20, 1 << 20, 1 << 20, 10000, 0});
@@ -204,6 +224,7 @@ void exercise(Input& input) {
             earlier_masks.push_back(mask);
         }
     }
+    check_estimate(input, cursor.binding().vocabulary);
 }
 
 }  // namespace

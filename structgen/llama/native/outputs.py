@@ -12,11 +12,17 @@ from structgen.errors import ModelError
 from structgen.llama.native.handles import Pointer
 
 
+class _Borrowed:
+    """Memory as numpy reads it. The array keeps this object alive, and so the owner."""
+
+    def __init__(self, address: int, shape: tuple[int, int], owner: Pointer) -> None:
+        self.__array_interface__ = {"data": (address, True), "shape": shape, "typestr": "=f4", "version": 3}
+        self._owner = owner
+
+
 def borrowed(address: Any, shape: tuple[int, int], owner: Pointer) -> NDArray[np.float32]:
-    """The array keeps `owner` alive, as another thread may close the context meanwhile."""
-    memory: Any = (ctypes.c_float * (shape[0] * shape[1])).from_address(ctypes.addressof(address.contents))
-    memory.owner = owner
-    return np.frombuffer(memory, np.float32).reshape(shape)
+    """A read-only array that keeps `owner` alive, as another thread may close the context meanwhile."""
+    return np.asarray(_Borrowed(ctypes.addressof(address.contents), shape, owner))
 
 
 def copied(address: Any, size: int) -> NDArray[np.float32]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter
 
 from structgen.errors import BatchError, ImageError
 from structgen.generation.backends.local.slots import CacheSlot, CacheSlots
@@ -20,7 +19,6 @@ _LONG_RUN = 64
 """So many tokens fill a tile of flash attention, which is fastest on the cells of a single task."""
 _CHECKPOINT_GAP = 16
 """An extra decode call is spent on a checkpoint only if that saves so many tokens."""
-_SEQUENCE = attrgetter("sequence")
 
 
 @dataclass(eq=False, slots=True)
@@ -28,7 +26,9 @@ class _Cell:
     item: Item
     parent: PrefixNode | _Cell
     position: int
-    slots: list[CacheSlot]
+    slot: CacheSlot
+    """The first of those that it is in."""
+    sequences: tuple[int, ...]
     readers: list[Task]
     """The tasks that want its logits."""
     node: PrefixNode = field(init=False)
@@ -71,19 +71,15 @@ class DecodeCall:
         entries, context = list(self._entries.values()), self._context
         first = entries[0]
         if isinstance(first.item, int):
-            batch = batch_of(
-                [
-                    Entry(each.item, each.position, tuple(map(_SEQUENCE, each.slots)), bool(each.readers))  # type: ignore[arg-type]
-                    for each in entries
-                ]
-            )
+            made = [Entry(each.item, each.position, each.sequences, bool(each.readers)) for each in entries]  # type: ignore[arg-type]
+            batch = batch_of(made)
             began = time.perf_counter()
             context.decode(batch)
             context.synchronize()
         else:
             began = time.perf_counter()
             try:
-                projector().decode(context, first.item, first.position, first.slots[0].sequence)
+                projector().decode(context, first.item, first.position, first.slot.sequence)
             except (BatchError, ImageError) as error:
                 next(iter(self.served)).result = error
                 return
@@ -136,7 +132,9 @@ class DecodeCall:
         key = node, task.pending[0].items[node.depth]
         if key in self._entries or len(self._entries) >= self._capacity:
             return False
-        self._entries[key] = self._ends[head] = _Cell(key[1], node, node.position, [head], [task])
+        self._entries[key] = self._ends[head] = _Cell(
+            key[1], node, node.position, head, (head.sequence,), [task]
+        )
         self.served[task], head.is_anchor = None, False
         return True
 
@@ -172,14 +170,14 @@ class DecodeCall:
             path.append(parent := entry)
         fresh = run[len(path) : len(path) + self._capacity - len(self._entries)]
         if fresh and (not path or self._slots.can_couple):
-            source = path[0].slots[0] if path and base.depth else source
+            source = path[0].slot if path and base.depth else source
             if (slot := self._slot(task, source, base, is_alone=is_alone)) is None:
                 return
             for entry in path:
-                entry.slots.append(slot)
+                entry.sequences += (slot.sequence,)
             for item in fresh:
                 entry = self._entries[parent, item] = _Cell(
-                    item, parent, base.position + len(path), [slot], []
+                    item, parent, base.position + len(path), slot, (slot.sequence,), []
                 )
                 path.append(parent := entry)
             self._ends[slot], slot.is_anchor = path[-1], base.depth + len(path) == anchor

@@ -65,8 +65,9 @@ class PrefixNode:
 
     def release(self, sequence: int) -> None:
         """A sequence no longer ends here. The nodes that only it held leave the tree."""
-        node, index = self, self.sequences.index(sequence)
-        self.sequences = self.sequences[:index] + self.sequences[index + 1 :]
+        node, others = self, list(self.sequences)
+        others.remove(sequence)
+        self.sequences = tuple(others)
         while node.depth and not (node.sequences or node.children):
             del node.parent.children[node.item]
             node = node.parent
