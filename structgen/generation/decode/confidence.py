@@ -132,6 +132,9 @@ def fields(answer: Answer, truncated: list[str], *, is_exhaustive: bool = False)
             texts = ((rival.text(answer)[value.start :], rival.probability) for rival in rivals)
             shares, confidence = _shares(cursor, own, probability, texts), probability
             raws = {text: share * raw / (probability or 1.0) for text, share in shares.items()} | {own: raw}
+        if verdict and value.parent and value.parent.kind == "[" and value is value.parent.members[0]:
+            # A model that has begun a list with the wrong kind of thing is sure of more of that kind.
+            presences[value.parent] *= confidence
         ranked = heapq.nlargest(
             len(shares) if is_exhaustive else _MOST_ALTERNATIVES, shares, key=shares.__getitem__
         )

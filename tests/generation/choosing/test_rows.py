@@ -131,3 +131,9 @@ def test_a_value_leaves_a_word_for_the_field_that_needs_one(llama_model):
     wrong = [right[0], {"count": "4", "unit": "figs", "food": "figs"}]
     model = saying(llama_model, (json.dumps(right), 0.4), (json.dumps(wrong), 0.6))
     assert json.loads(structgen.complete(list[Item], "2 cups rice\n4 figs", model=model).text) == right
+
+
+def test_a_doubtful_first_item_lowers_the_confidence_of_the_others(llama_model):
+    model = saying(llama_model, ('["Ann", "Bo"]', 0.5), ('["Cy", "Di"]', 0.5))
+    first, second = structgen.complete(list[Verbatim], "Ask Ann, Bo or Cy, Di", model=model).fields.values()
+    assert second.alternatives[0].probability > first.confidence >= second.confidence
