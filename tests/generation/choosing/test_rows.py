@@ -137,3 +137,14 @@ def test_a_doubtful_first_item_lowers_the_confidence_of_the_others(llama_model):
     model = saying(llama_model, ('["Ann", "Bo"]', 0.5), ('["Cy", "Di"]', 0.5))
     first, second = structgen.complete(list[Verbatim], "Ask Ann, Bo or Cy, Di", model=model).fields.values()
     assert 0.9 > first.confidence >= second.confidence
+
+
+def test_a_list_goes_on_to_the_last_line_if_those_of_the_examples_do(llama_model):
+    def confidence(ending):
+        shown = [(f"{one}\n{other}{ending}", [one, other]) for one, other in ("AB", "CD", "EF", "GH")]
+        model = saying(llama_model, ('["Ann"]', 0.2), ('["Ann", "Bo"]', 0.8))
+        return (
+            structgen.complete(list[Verbatim], "Ann\nBo", model=model, examples=shown).fields["/1"].confidence
+        )
+
+    assert confidence("") > confidence("\n-")

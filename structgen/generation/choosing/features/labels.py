@@ -35,6 +35,9 @@ class Labels(Feature):
         self._copied: Counter[str] = Counter()
         self.places = [(text, self._learn(table, text, answer, locale)) for text, answer in examples]
         """Each text, with the pattern of the field at each of its places."""
+        self._reaches: Counter[tuple[str, bool]] = Counter(
+            each for text, places in self.places for each in _reaches(text, places)
+        )
         self._fields = Counter(text for values in self._values.values() for text in values)
 
     def _learn(self, table: FieldTable, text: str, answer: str, locale: str | None) -> dict[Span, str]:
@@ -64,8 +67,21 @@ class Labels(Feature):
         if slot.pointer.endswith("/0"):
             lists = self._values.get(slot.pattern.rpartition("/")[0], Counter())
             yield "labels: odds of an empty list", _for_kind(candidates, "end", lists[b"[]"], lists[b"["])
+        if slot.is_item and slot.previous_spans and not slot.row:
+            layout = layout_of(slot.source)
+            if layout.line[layout.extent(slot.previous_spans)[1]] < layout.lines - 1:
+                early, late = (self._reaches[slot.pattern, each] for each in (False, True))
+                yield "labels: odds of an end before the last line", _for_kind(candidates, "end", early, late)
         copied = self._copied[slot.pattern]
         yield "labels: odds of an open value", _for_kind(candidates, "open", filled - copied, copied)
+
+
+def _reaches(text: str, places: dict[Span, str]) -> Iterator[tuple[str, bool]]:
+    """For each outermost list, whether it has a value on the last line of a text with several."""
+    layout = layout_of(text)
+    ends = {pattern.partition("/*")[0] + "/*": span for span, pattern in sorted(places.items())}
+    for pattern, span in ends.items() if layout.lines > 1 else ():
+        yield pattern, bool(layout.line[layout.words_of(span)[1]] == layout.lines - 1)
 
 
 def _for_kind(candidates: Sequence[Candidate], kind: str, hits: int, misses: int) -> list[float]:
