@@ -22,7 +22,7 @@ def test_a_text_is_listed_if_the_model_would_have_gone_on(llama_model, length, t
     assert structgen.complete(at_most(length), "x", model=model).truncated == truncated
 
 
-def test_a_real_model_is_cut_off_in_its_story_but_a_client_gets_a_finished_answer(model):
+def test_a_real_model_is_cut_off_in_its_story_and_a_client_is_told_so(model):
     schema = {
         "type": "object",
         "properties": {"story": {"type": "string", "maxLength": 12}},
@@ -34,7 +34,7 @@ def test_a_real_model_is_cut_off_in_its_story_but_a_client_gets_a_finished_answe
     }
     with TestClient(create_app(model), base_url="http://127.0.0.1") as client:
         reply = client.post("/v1/chat/completions", json=body).json()
-    assert (reply["structgen"]["truncated"], reply["choices"][0]["finish_reason"]) == (["/story"], "stop")
+    assert (reply["structgen"]["truncated"], reply["choices"][0]["finish_reason"]) == (["/story"], "length")
 
 
 @pytest.mark.parametrize(

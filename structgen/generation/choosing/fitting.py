@@ -18,6 +18,8 @@ from structgen.generation.choosing.slot import KINDS, Column, Indices, Observati
 from structgen.generation.choosing.weights import ANY, FIELD, Weights, contexts_of
 
 _REGULARISATION = 6.0
+_REGULARISATION_BY_FIELD = 3.0
+"""Weights for one schema need not carry over to others, so they may follow the labels more closely."""
 _CONTEXT_REGULARISATION = 3.0
 """A weight for one context is pulled so many times as hard, so what the contexts share is learnt once."""
 _MOST_ITERATIONS = 100
@@ -55,7 +57,7 @@ def fit(slots: Sequence[Features], *, start: Weights, by_field: bool) -> Weights
     problem = _Regression(slots, list(start.table), by_field=by_field)
     origin = np.array([[start.table.get(n, {}).get(c, 0.0) for n in problem.names] for c in problem.contexts])
     pulls = np.array([[1.0 if each == ANY else _CONTEXT_REGULARISATION] for each in problem.contexts])
-    pulls = _REGULARISATION * pulls * problem.variances
+    pulls = (_REGULARISATION_BY_FIELD if by_field else _REGULARISATION) * pulls * problem.variances
     scales = 1 / np.sqrt(problem.curvatures() + pulls)  # So that a step of 1 means as much for each weight.
     lowest, highest = np.full((2, *origin.shape), [[[-np.inf]], [[np.inf]]])
     is_general = [not each.startswith(FIELD) for each in problem.contexts]
