@@ -16,9 +16,11 @@ from structgen.generation.result import Result
 
 T = TypeVar("T")
 
+_FIRST_WIDTH, _USUAL_WIDTH = 6, 16
+"""On a CPU a wide batch is slow for each of its requests, so one that starts narrow has results sooner.
+Whoever asks for a wider one than usual gets it from the start."""
 _READ_AHEAD = 4
-"""While a slow item holds up the order, at most this many batches of later ones are begun. At first it is one
-batch, so that the first results come soon."""
+"""While a slow item holds up the order, at most this many batches of later ones are begun."""
 
 
 @overload
@@ -94,13 +96,13 @@ def deliver(result: Result[Any]) -> Result[Any]:
 def _results(call: Call, model: LanguageModel, prompts: Iterator[PromptLike]) -> Iterator[Result[Any]]:
     jobs: deque[Job] = deque()
     unreadable: Exception | None = None
-    delivered = 0
+    delivered, first = 0, _FIRST_WIDTH if model.width <= _USUAL_WIDTH else model.width
     try:
         while True:
             for job in jobs:
                 job.poll()
             running = sum(job.result is None for job in jobs)
-            window = min(model.width + delivered, _READ_AHEAD * model.width)
+            window = min(first + delivered, _READ_AHEAD * model.width)
             room = min(model.width - running, window - len(jobs))
             try:
                 for prompt in islice(prompts, 0 if unreadable else room):

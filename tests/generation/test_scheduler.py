@@ -32,11 +32,11 @@ def weights(request, tmp_path_factory):
 class Bench:
     """A scheduler whose decode calls are counted, and whose logits are checked."""
 
-    def __init__(self, weights, width=4, first_width=None, **params):
+    def __init__(self, weights, width=4, **params):
         self.context = llama.Context(
             weights, llama.ContextParams(**{"n_ctx": 2048, "n_seq_max": 64, **EXACT, **params})
         )
-        self.scheduler, self.sizes = Scheduler(self.context, None, width, first_width), []
+        self.scheduler, self.sizes = Scheduler(self.context, None, width), []
         self.fresh = llama.Context(weights, llama.ContextParams(n_ctx=1024, n_batch=1024, **EXACT))
         decode = self.context.decode
         self.context.decode = lambda batch: decode(batch) or self.sizes.append(len(batch))
@@ -182,11 +182,6 @@ def test_long_prompts_make_a_batch_with_dense_attention_narrow(weights):
     assert max(size for size in sizes if size < 10) == 2
 
 
-def test_a_batch_starts_narrow_and_widens_as_tasks_end(weights):
-    scripts = [[[last(text(seed, size))] for size in (1, 2)] for seed in range(14)]
-    assert Bench(weights, width=8, first_width=2).run(*scripts) == [2, 2, 4, 4, 8, 8]
-
-
 @pytest.mark.parametrize(
     ("target", "options"),
     [
@@ -214,3 +209,12 @@ def test_tasks_that_have_grown_long_hold_up_no_short_one(weights):
     bench.scheduler.step(tasks[0])
     bench.run([[last([5])]])
     assert [task.result for task in tasks] == [None, None]
+
+
+def test_a_batch_starts_narrow_so_that_its_first_result_comes_early(tmp_path):
+    prompts = iter("abcdefghijklmnopqrst")
+    with structgen.load(tiny.write_layered_model(tmp_path / "model.gguf", "full")) as model:
+        results = structgen.generate_many(bool, prompts, model=model)
+        next(results)
+        assert len(list(prompts)) == 14
+        results.close()

@@ -27,8 +27,6 @@ from structgen.llama.params import ContextParams, ModelParams, split
 from structgen.schema.toolset import ToolsTarget
 
 _WIDTH = 16
-_FIRST_WIDTH = 6
-"""On a CPU a wide batch is slow for each of its requests, so one that starts narrow has results sooner."""
 _SEQUENCES = 128
 """For the requests of a batch, their branches and checkpoints, and the prefixes that are kept."""
 
@@ -62,8 +60,7 @@ class LocalBackend(Backend):
         self._lock = threading.Lock()
         self.chat = Chat(weights)
         self._blank_prompt = lru_cache(maxsize=_KEPT_PREFIXES)(self._encode_blank)
-        first_width = width if params.n_seq_max or weights.uses_gpu else _FIRST_WIDTH
-        self._scheduler = Scheduler(self._context, self.projector, width, first_width)
+        self._scheduler = Scheduler(self._context, self.projector, width)
         self.width = self._scheduler.width
         self.abilities = Abilities(images=projector is not None)
         if parameters.get("adapters") is not None:

@@ -39,15 +39,12 @@ _IDLE_CELLS = 384
 
 
 class Scheduler:
-    def __init__(
-        self, context: Context, projector: Callable[[], Projector], width: int, first_width: int | None = None
-    ) -> None:
-        """After a pause the batch takes `first_width` tasks, and one more for each that ends."""
+    def __init__(self, context: Context, projector: Callable[[], Projector], width: int) -> None:
         self._context, self._projector = context, projector
         self._slots = CacheSlots(context)
         self._store = PrefixStore(context)
         self.width = min(width, self._slots.count)
-        self._width = self._first_width = min(self.width, first_width or width)
+        self._width = self.width
         """Falls when the cache is full, and recovers as tasks end."""
         self._is_narrow = False
         """Whether the one running task needs the whole cache for a single branch."""
@@ -124,7 +121,7 @@ class Scheduler:
                 self._width, self._is_narrow = min(self._width + 1, self.width), False
             task.needs, task.branches, task.pending, task.rows = None, [], [], {}
         if not self._tasks:
-            self._width = self._first_width
+            self._width = self.width
 
     def _evaluate(self) -> None:
         self._retire()
