@@ -30,7 +30,7 @@ class Adapter(Resource):
         validate_role(self.path, "adapter")
         self.stamp = stamp([self.path])
         owner = model.pointer
-        with REGISTRY_LOCK, library.long_call():
+        with REGISTRY_LOCK, library.held_interrupts():
             address = llama_cpp.llama_adapter_lora_init(owner, os.fsencode(self.path))
             if not address:
                 raise ModelError(

@@ -14,6 +14,7 @@ import llama_cpp
 from structgen.errors import OptionError
 from structgen.llama.checks import MAX_POSITION, check_integer
 from structgen.llama.model import Model
+from structgen.llama.native import library
 from structgen.llama.params import ContextParams
 
 
@@ -107,7 +108,7 @@ class Cache:
     def state(self, sequence: int, limit: float = math.inf) -> bytes | None:
         """All that a sequence holds, for `restore`. None if that is more than `limit` bytes."""
         sequence = self._sequence(sequence)
-        with self._context.lock:
+        with self._context.lock, library.held_interrupts():
             pointer = self._context.pointer
             if (size := llama_cpp.llama_state_seq_get_size(pointer, sequence)) > limit:
                 return None
@@ -119,7 +120,7 @@ class Cache:
     def restore(self, sequence: int, state: bytes) -> bool:
         """`state` must be whole, and come from a like context. False if the cache has no room for it."""
         sequence, source = self._sequence(sequence), ctypes.cast(state, ctypes.POINTER(ctypes.c_uint8))  # type: ignore[arg-type]
-        with self._memory(edits=True):
+        with self._memory(edits=True), library.held_interrupts():
             return bool(
                 llama_cpp.llama_state_seq_set_data(self._context.pointer, source, len(state), sequence)
             )

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import ctypes
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -52,7 +52,7 @@ class Context(Resource):
                 "an encoder-decoder model cannot run; use a decoder-only one", path=str(model.path)
             )
         _check_memory(model, self.params, settings.n_ctx)
-        with REGISTRY_LOCK, library.long_call():
+        with REGISTRY_LOCK, library.held_interrupts():
             address = llama_cpp.llama_init_from_model(owner, settings)
             if not address:
                 raise ModelError(
@@ -109,7 +109,8 @@ class Context(Resource):
 
     def evaluate(self, call: Callable[[Any], int], size: int, starts: Mapping[int, int]) -> None:
         """For this package: run a native decode that adds `size` entries to the sequences at `starts`."""
-        with self.lock, REGISTRY_LOCK if self._resizes_graph else nullcontext():
+        registry = REGISTRY_LOCK if self._resizes_graph else nullcontext()
+        with self.lock, registry, library.held_interrupts() as interrupt:
             pointer = self.pointer
             if max(self.n_threads, self.n_threads_batch) > 1:
                 fork.forbid()
@@ -117,20 +118,10 @@ class Context(Resource):
                 llama_cpp.llama_set_n_threads(pointer, limit(self.n_threads), limit(self.n_threads_batch))
             self.version += 1
             self._decoded = ()
-            if size < _INTERRUPTIBLE_SIZE or not library.hears_interrupts():
-                library.forget_errors()
-                self._settle(call(pointer), size, starts)
-                return
-            with library.long_call() as interrupted:
-                callback = llama_cpp.ggml_abort_callback(lambda _: interrupted.is_set())
-                llama_cpp.llama_set_abort_callback(pointer, callback, ctypes.c_void_p())
-                try:
-                    status = call(pointer)
-                finally:
-                    llama_cpp.llama_set_abort_callback(
-                        pointer, llama_cpp.ggml_abort_callback(), ctypes.c_void_p()
-                    )
-                self._settle(_ABORTED if interrupted.is_set() and not status else status, size, starts)
+            is_abortable = size >= _INTERRUPTIBLE_SIZE and interrupt.can_come
+            with _aborted_by(interrupt, pointer) if is_abortable else nullcontext():
+                status = call(pointer)
+            self._settle(_ABORTED if interrupt.has_come and not status else status, size, starts)
 
     def synchronize(self) -> None:
         """Wait for a device to finish the last decode. Reading an output does so by itself."""
@@ -194,10 +185,11 @@ class Context(Resource):
             )
             factors = (ctypes.c_float * len(used))(*scales.values())
             pointer.needs += used
-            llama_cpp.llama_set_adapters_lora(pointer, addresses, len(used), factors)
-            del pointer.needs[1 : len(pointer.needs) - len(used)]
-            self._adapters, self._decoded, self._resizes_graph = scales, (), True
-            self.cache.clear()
+            with library.held_interrupts():
+                llama_cpp.llama_set_adapters_lora(pointer, addresses, len(used), factors)
+                del pointer.needs[1 : len(pointer.needs) - len(used)]
+                self._adapters, self._decoded, self._resizes_graph = scales, (), True
+                self.cache.clear()
 
     @property
     def adapters(self) -> Mapping[Adapter, float]:
@@ -263,6 +255,16 @@ class Context(Resource):
         if not (self._decoded[index].logits or self.params.embeddings):
             raise BatchError(f"entry {index} of the last batch has no output; add it with logits=True")
         return index
+
+
+@contextmanager
+def _aborted_by(interrupt: library.Interrupt, pointer: Any) -> Iterator[None]:
+    callback = llama_cpp.ggml_abort_callback(lambda _: interrupt.has_come)
+    llama_cpp.llama_set_abort_callback(pointer, callback, ctypes.c_void_p())
+    try:
+        yield
+    finally:
+        llama_cpp.llama_set_abort_callback(pointer, llama_cpp.ggml_abort_callback(), ctypes.c_void_p())
 
 
 class MemorySizes(NamedTuple):

@@ -72,7 +72,7 @@ def _prototype(model: Model, gbnf: str) -> Any:
 
 def _parse(model: Model, gbnf: str) -> Pointer:
     vocab = model.vocab_pointer
-    with library.long_call():
+    with library.held_interrupts():
         address = llama_cpp.llama_sampler_init_grammar(vocab, gbnf.encode(), b"root")
         if not address:
             raise GrammarError(

@@ -159,10 +159,10 @@ def _load(path: Path, params: ModelParams, kv_overrides: Any = None) -> Pointer:
                 cancellations.append(ModelError("progress_callback cancelled the loading", path=str(path)))
         except BaseException as error:  # It cannot pass through llama.cpp, so it is raised afterwards.
             cancellations.append(error)
-        return not cancellations and not interrupted.is_set()
+        return not cancellations and not interrupt.has_come
 
     settings.progress_callback = llama_cpp.llama_progress_callback(report)
-    with library.long_call() as interrupted:
+    with library.held_interrupts() as interrupt:
         address = llama_cpp.llama_model_load_from_file(os.fsencode(path), settings)
         pointer = Pointer(address, llama_cpp.llama_model_free, settings.tensor_split) if address else None
     if cancellations:

@@ -77,7 +77,7 @@ class Projector(Resource):
             settings.image_max_tokens = check_integer("max_tokens", max_tokens, 1, 1 << 16)
         validate_projector(self.path)
         owner = model.pointer
-        with library.long_call():
+        with library.held_interrupts():
             address = mtmd_cpp.mtmd_init_from_file(os.fsencode(self.path), owner, settings)
             if not address:
                 raise ModelError(
@@ -101,7 +101,7 @@ class Projector(Resource):
             text=marker, text_len=len(marker), add_special=False, parse_special=True
         )
         owner: Any = Pointer(mtmd_cpp.mtmd_input_chunks_init(), mtmd_cpp.mtmd_input_chunks_free)
-        with library.long_call():
+        with library.held_interrupts():
             bitmaps = (mtmd_cpp.mtmd_bitmap_p_ctypes * 1)(bitmap._as_parameter_)
             if mtmd_cpp.mtmd_tokenize(projector, owner, ctypes.pointer(text), bitmaps, 1):
                 raise ImageError(f"the model cannot take this image ({library.failure_reason()}); resize it")
@@ -135,7 +135,7 @@ class Projector(Resource):
         shape = chunk.size, llama_cpp.llama_model_n_embd_inp(self.model.pointer)
         fork.check()
         fork.forbid()
-        with self._lock, library.long_call():
+        with self._lock, library.held_interrupts():
             if mtmd_cpp.mtmd_encode_chunk(projector, source):
                 raise ImageError(
                     f"the image cannot be encoded ({library.failure_reason()}); try a smaller one"

@@ -1,5 +1,6 @@
 import copy
 import gc
+import logging
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import pytest
 import structgen
 from structgen import llama
 from structgen.errors import ClosedError, OptionError
+from structgen.llama.native import library
 from structgen.sampling import GrammarStage, Sampler
 from tests.llama.driving import continue_greedily, feed, logits_after, open_context
 
@@ -158,6 +160,21 @@ def test_ctrl_c_cuts_a_long_decode_short_and_leaves_the_context_usable(context, 
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert statuses == [2]  # Aborted, not finished.
     assert continue_greedily(context, tokens[-1:], 1) == " four"
+
+
+@pytest.mark.usefixtures("_ctrl_c_raises")
+def test_ctrl_c_is_not_lost_while_llama_cpp_logs(tiny_path, caplog, monkeypatch):
+    context = llama.Context(llama.Model(tiny_path))
+    decode = llama_cpp.llama_decode
+
+    def logging_decode(*arguments):
+        library.LOG_CALLBACK(1, b"a line of the log\n", None)
+        return decode(*arguments)
+
+    monkeypatch.setattr(llama_cpp, "llama_decode", logging_decode)
+    monkeypatch.setattr(library.logger, "filters", [lambda _: signal.raise_signal(signal.SIGINT)])
+    with caplog.at_level(logging.DEBUG, library.logger.name), pytest.raises(KeyboardInterrupt):
+        feed(context, [5])
 
 
 def test_the_process_may_end_while_a_daemon_thread_decodes(tiny_path):

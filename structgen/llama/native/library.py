@@ -8,6 +8,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import llama_cpp
 
@@ -42,39 +43,35 @@ llama_cpp.llama_log_set(LOG_CALLBACK, None)
 llama_cpp.llama_backend_init()
 
 
-def forget_errors() -> None:
-    _log.first_error = None
-
-
 def failure_reason() -> str:
-    """The first error that llama.cpp logged on this thread since `forget_errors`; it returns no more."""
+    """The first error that llama.cpp logged on this thread in the last `held_interrupts` block."""
     message = " ".join((_log.first_error or "no reason was given").split())
     return re.sub(r"^\w+: (error loading model: )?", "", message)
 
 
+@dataclass(slots=True)
+class Interrupt:
+    can_come: bool
+    """Whether Ctrl-C would raise `KeyboardInterrupt` on this thread."""
+    has_come: bool = False
+
+
 @contextmanager
-def long_call() -> Iterator[threading.Event]:
-    """Hold Ctrl-C back until the block ends, and set the event meanwhile so that a callback can give up.
+def held_interrupts() -> Iterator[Interrupt]:
+    """For every call that may log. Ctrl-C is held back until the block ends.
 
     Raised inside one of llama.cpp's callbacks, a `KeyboardInterrupt` would be printed and lost.
     """
-    forget_errors()
-    interrupted = threading.Event()
-    if not hears_interrupts():
-        yield interrupted
+    _log.first_error = None
+    is_main = threading.current_thread() is threading.main_thread()
+    interrupt = Interrupt(is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+    if not interrupt.can_come:
+        yield interrupt
         return
-    signal.signal(signal.SIGINT, lambda *_: interrupted.set())
+    signal.signal(signal.SIGINT, lambda *_: setattr(interrupt, "has_come", True))
     try:
-        yield interrupted
+        yield interrupt
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        if interrupted.is_set():
+        if interrupt.has_come:
             raise KeyboardInterrupt from None
-
-
-def hears_interrupts() -> bool:
-    """Whether Ctrl-C would raise `KeyboardInterrupt` on this thread."""
-    return (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    )
