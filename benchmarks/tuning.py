@@ -31,7 +31,7 @@ def measure(args, count, folder):
     labels, tests = read(f"{args.set}.train.jsonl", count), read(f"{args.set}.jsonl", args.limit)
     shared = {"max_tokens": 700, "load_options": {"n_threads": args.threads}}
     options = {"method": args.method, "model": args.model, "precision": args.precision, "overwrite": True}
-    report, wall, cpu = timed(lambda: tune(schema, labels, folder, **options, **shared))
+    report, wall, cpu = timed(lambda: tune(schema, labels, folder, epochs=args.epochs, **options, **shared))
     score, _, test_cpu = timed(lambda: evaluate(schema, tests, model=folder, **shared))
     leaves = [leaf for record in score.records for leaf in record.comparisons if leaf.confidence is not None]
     error = calibration_error([Leaf(0, leaf.field, leaf.confidence, leaf.correct) for leaf in leaves])
@@ -60,6 +60,7 @@ def main():
     parser.add_argument("set", help="the set's path without its ending")
     parser.add_argument("--method", choices=["examples", "lora"], default="examples")
     parser.add_argument("--labels", type=int, nargs="+", default=[None], help="by default all")
+    parser.add_argument("--epochs", type=int, help="for the method lora")
     parser.add_argument("--limit", type=int, help="take the first N test records")
     parser.add_argument("--precision", type=float, default=0.9)
     parser.add_argument("--model")

@@ -48,6 +48,13 @@ def rest(position: Position) -> Candidate:
     return Candidate(kind, REST)
 
 
+def openings(position: Position) -> list[bytes]:
+    """What all spans begin with, and what all readings do."""
+    quote = position.addition(position.begun or b'"') if any(map(is_text, position.variants)) else None
+    comma = position.comma if any(map(reading_kind, position.variants)) else None
+    return [each for each in (quote, comma) if each is not None]
+
+
 def is_text(variant: Variant) -> bool:
     return variant.kind == "string" and not variant.options and not reading_kind(variant)
 

@@ -10,7 +10,6 @@ import numpy as np
 from structgen.generation.choosing.lookahead import Estimate, Lookahead, Path
 from structgen.generation.choosing.position import Position
 from structgen.generation.choosing.slot import Column
-from structgen.generation.decode.answer import END
 
 
 class Estimates:
@@ -30,7 +29,7 @@ class Estimates:
 
     def _add(self, text: bytes) -> int:
         number = self._numbers[text] = len(self._estimates)
-        if (added := END if text == END else self._position.addition(text)) is None:
+        if (added := self._position.addition(text)) is None:
             self._estimates.append(Estimate(0.0))
         else:
             self._estimates.append(self._ahead.estimate(added, is_number=_is_number(text)))

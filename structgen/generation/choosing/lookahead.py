@@ -64,12 +64,18 @@ class Lookahead:
 
     def missing(self, estimate: Estimate, *, is_number: bool = False) -> list[Path]:
         """What to evaluate to read a text to its end, as far as there is room."""
-        if not estimate.open:
-            return []
-        is_quoted = estimate.unread.endswith(b'"') and not estimate.unread.endswith(b' "')
-        tokens = self.tokens(estimate.unread[:-1] if is_quoted else estimate.unread)
-        sizes = range(len(tokens) + (is_quoted or is_number))
-        return self._fitting((*estimate.frontier, *tokens[:size]) for size in sizes)
+        return self._reading(estimate.frontier, estimate.unread, is_number) if estimate.open else []
+
+    def paths_through(self, value: bytes) -> list[Path]:
+        """What to evaluate to read the lead and a whole value."""
+        return self._reading(self._base, self.lead + value, value[-1:].isdigit())
+
+    def _reading(self, start: Path, text: bytes, is_number: bool) -> list[Path]:
+        is_quoted = text.endswith(b'"') and not text.endswith(b' "')
+        tokens = self.tokens(text[:-1] if is_quoted else text)
+        return self._fitting(
+            (*start, *tokens[:size]) for size in range(len(tokens) + (is_quoted or is_number))
+        )
 
     def opening_paths(self, opening: bytes) -> list[Path]:
         """What to evaluate to know how the model goes on after the lead and an opening."""

@@ -9,6 +9,7 @@ from itertools import islice
 
 from structgen.compiler import CompiledGrammar, Field, FieldTable, Variant
 from structgen.generation.choosing.slot import Name
+from structgen.generation.decode.answer import END
 from structgen.generation.decode.outline import Outline, Value
 from structgen.generation.request import separators
 from structgen.matching import Cursor
@@ -77,6 +78,8 @@ class Position:
 
     def addition(self, value: bytes) -> bytes | None:
         """What the start of a value adds to the text, or None if it has begun otherwise."""
+        if value == END:
+            return END
         return self.comma + value[len(self.begun) :] if value.startswith(self.begun) else None
 
     def may_begin(self, value: bytes) -> bool:

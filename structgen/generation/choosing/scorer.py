@@ -44,7 +44,7 @@ class Scorer:
         """All features of a saved choice."""
         slot, candidates, evidence, _ = observation
         yield from ModelFeatures(slot, candidates).of(evidence)
-        yield from self._of_all(slot, candidates)
+        yield from self.of_all(slot, candidates)
         at, of_mentions = self._of_mentions(slot, candidates)
         for name, values in of_mentions:
             column = np.zeros(len(candidates))
@@ -54,7 +54,7 @@ class Scorer:
     def feature_scores(self, slot: Slot, candidates: Sequence[Candidate]) -> Column:
         """The part of the scores that does not depend on the model."""
         weights, kinds = self.weights.by_kind(contexts_of(slot, candidates)), kind_indices(candidates)
-        scores = _weighed(weights, kinds, self._of_all(slot, candidates))
+        scores = _weighed(weights, kinds, self.of_all(slot, candidates))
         at, of_mentions = self._of_mentions(slot, candidates)
         scores[at] += _weighed(weights, kinds[at], of_mentions)
         return scores
@@ -77,7 +77,7 @@ class Scorer:
     def longest(self, slot: Slot) -> int:
         return max(feature.longest(slot) for feature in self.features)
 
-    def _of_all(self, slot: Slot, candidates: Sequence[Candidate]) -> Iterator[Named]:
+    def of_all(self, slot: Slot, candidates: Sequence[Candidate]) -> Iterator[Named]:
         return chain.from_iterable(feature.values(slot, candidates) for feature in self.features)
 
     def _of_mentions(self, slot: Slot, candidates: Sequence[Candidate]) -> tuple[Indices, Iterable[Named]]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from structgen.generation.choosing import candidates as suggest
 from structgen.generation.choosing.estimates import Estimates
 from structgen.generation.choosing.features.layout import layout_of
 from structgen.generation.choosing.features.model import ModelFeatures, log
-from structgen.generation.choosing.lookahead import Estimate, Lookahead, Path
+from structgen.generation.choosing.lookahead import TINY, Estimate, Lookahead, Path
 from structgen.generation.choosing.position import Position
 from structgen.generation.choosing.scorer import Scorer, softmax
 from structgen.generation.choosing.siblings import Siblings
@@ -38,6 +38,11 @@ _MOST_ROUNDS = 16
 _MOST_MENTIONS = 32
 
 
+class Guess(NamedTuple):
+    candidate: Candidate
+    probability: float
+
+
 class _Scored(NamedTuple):
     meant: dict[bytes, float]
     evidence: Evidence
@@ -51,11 +56,13 @@ class Search:
         slot: Slot,
         ahead: Lookahead,
         scorer: Scorer,
-        blank: Mapping[bytes, float],
-        siblings: Siblings | None,
+        blank: Mapping[bytes, float] | None = None,
+        siblings: Siblings | None = None,
+        drafts: Callable[[Guess | None, Collection[Path]], Iterable[Path]] = lambda *_: (),
     ) -> None:
+        """`drafts` is given the favourite so far and what is to be evaluated, and adds to that."""
         self._position, self._slot, self._ahead, self._scorer = position, slot, ahead, scorer
-        self._blank, self._siblings = blank, siblings
+        self._blank, self._siblings, self._drafts = blank or {}, siblings, drafts
         self.candidates: list[Candidate] = []
         self.meant: dict[bytes, float] = {}
         """The probability of forbidden text that means a candidate, by that candidate's text."""
@@ -64,18 +71,21 @@ class Search:
         self._latest: _Scored | None = None
 
     def suggest(self, locale: str | None) -> Steps[None]:
-        position, slot, ahead = self._position, self._slot, self._ahead
+        yield from self._evaluate([()])
         yield from self._read(b"")
-        ahead.take_lead_as_given()
+        self._ahead.take_lead_as_given()
+        for opening in suggest.openings(self._position):
+            yield from self._open(opening)
+        self.list_candidates(locale)
+
+    def list_candidates(self, locale: str | None) -> None:
+        position, slot = self._position, self._slot
         self.candidates = [*suggest.listed(position), suggest.rest(position)]
         *found, rest = self.candidates
         if any(map(suggest.is_text, position.variants)):
-            if (quote := position.addition(position.begun or b'"')) is not None:
-                yield from self._open(quote)
             self._spans = suggest.SpanSuggester(position, slot.source, self._rank, self._scorer.longest(slot))
             found += self._spans.first()
         if any(map(suggest.reading_kind, position.variants)):
-            yield from self._open(position.comma)
             found += suggest.readings(position, slot.source, locale, self._rank)
         self.replace([*found, rest])
 
@@ -116,12 +126,21 @@ class Search:
                 paths.update(p for each in self.candidates if not each.span for p in self._missing(each))
             if not paths:
                 return
-            yield from self._ahead.answer.evaluate(paths)
+            yield from self._evaluate(paths)
             self._estimates.update()
             self._latest = None
 
     def shares(self) -> Column:
         return self._scored().shares
+
+    def favourite(self) -> Guess:
+        """The best candidate that can be chosen, with the share of all mentions of its value."""
+        shares = self.shares()
+        if self.candidates[-1].kind == "other" and len(shares) > 1:
+            shares = shares[:-1]
+        best = self.candidates[shares.argmax()]
+        same = [each.text == best.text for each in self.candidates[: len(shares)]]
+        return Guess(best, shares[same].sum() / (shares.sum() + TINY))
 
     def evidence(self) -> Evidence:
         return self._scored().evidence
@@ -203,9 +222,15 @@ class Search:
             begins += [self._siblings.probabilities(self._slot.pointer, text)[0] for text in texts]
         return self._scorer.start_scores(self._slot, self.candidates, firsts, log(begins))
 
+    def _evaluate(self, paths: Collection[Path]) -> Steps[None]:
+        def drafts() -> Iterable[Path]:
+            return self._drafts(self.favourite() if self.candidates else None, paths)
+
+        yield from self._ahead.answer.evaluate(paths, drafts)
+
     def _read(self, text: bytes) -> Steps[None]:
         while paths := self._ahead.missing(self._ahead.estimate(text)):
-            yield from self._ahead.answer.evaluate(paths)
+            yield from self._evaluate(paths)
 
     def _open(self, opening: bytes) -> Steps[None]:
         """Evaluate what all mentions begin with, to know the probability of each one's first token."""
@@ -213,4 +238,4 @@ class Search:
         if self._ahead.estimate(opening).known > _WORTH_OPENING:
             anything = opening + b"0"
             while paths := self._ahead.missing(self._ahead.estimate(anything))[:1]:
-                yield from self._ahead.answer.evaluate(paths)
+                yield from self._evaluate(paths)

@@ -6,11 +6,11 @@ import enum
 import math
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,9 @@ from structgen.sampling.grammar import allowed_tokens
 
 if TYPE_CHECKING:
     from structgen.llama import Model
+
+Drafts: TypeAlias = Callable[[], Iterable[Sequence[int]]]
+"""Gives continuations of an answer whose logits will probably be asked for."""
 
 END = b"]"
 """Among values, it stands for the end of their list."""
@@ -108,7 +111,9 @@ class Answer:
         self.estimator = Estimator(self.vocabulary, self.spell)
         self._context_size = len(sampler.tokens)
         self.ahead = Branch()
-        """The logits at the end of the answer, and after tokens that might follow."""
+        """The logits that were asked for: at the end of the answer, and after tokens that might follow."""
+        self.drafted = Branch()
+        """Those and the logits after drafts. No choice reads these, so none depends on what was drafted."""
         self.rankings: deque[Ranking] = deque()
         """From a greedy run: at the end of the answer, and after each best token from there on."""
 
@@ -128,7 +133,7 @@ class Answer:
         if not self.is_greedy:
             self.sampler.accept(token)
         piece = self.vocabulary.pieces[token]
-        self.ahead = self.ahead.at((token,))
+        self.ahead, self.drafted = self.ahead.at((token,)), self.drafted.at((token,))
         if self.rankings and self.rankings.popleft().best != token:
             self.rankings.clear()
         self.tokens.append(token)
@@ -141,7 +146,7 @@ class Answer:
     def rewind(self, count: int) -> None:
         """Keep the first `count` steps."""
         if count < len(self):
-            self.ahead, self.rankings = Branch(), deque()
+            self.ahead, self.drafted, self.rankings = Branch(), Branch(), deque()
             self.stage.rewind(count)
             if not self.is_greedy:
                 self.sampler.rewind(self._context_size + count)
@@ -167,11 +172,17 @@ class Answer:
     def spelt(self, tokens: Iterable[int]) -> bytes:
         return b"".join(map(self.vocabulary.piece, tokens))
 
-    def evaluate(self, paths: Iterable[Sequence[int]]) -> Steps[None]:
-        """Get the logits after each of these continuations into `ahead`."""
-        if not (new := [path for path in paths if self.ahead.at(path).logits is None]):
-            return
-        yield from evaluate(self.ahead, [*self.prompt, *self.tokens], new)
+    def evaluate(self, paths: Iterable[Sequence[int]], drafts: Drafts = tuple) -> Steps[None]:
+        """Get the logits after each of these continuations into `ahead`.
+
+        If that takes a decode call, the `drafts` go with it, which may save the next one.
+        """
+        new = [path for path in paths if self.ahead.at(path).logits is None]
+        if missing := [path for path in new if not self.has_logits(path)]:
+            missing += (path for path in drafts() if not self.has_logits(path))
+            yield from evaluate(self.drafted, [*self.prompt, *self.tokens], missing)
+        for path in new:
+            self.ahead.at(path).logits = self.drafted.at(path).logits
         for path in new if self.ignores_forbidden else ():
             cursor, branch = self.cursor.copy(), self.ahead.at(path)
             if all(map(cursor.accept, path)) and len(ids := allowed_tokens(cursor, self.model.n_vocab)):
@@ -179,6 +190,9 @@ class Answer:
                 kept = np.full_like(branch.logits, -LARGEST)
                 kept[ids] = branch.logits[ids]
                 branch.logits = kept
+
+    def has_logits(self, path: Sequence[int] = ()) -> bool:
+        return self.drafted.at(path).logits is not None
 
     def choice(self) -> Choice:
         """The choice at the end of the answer, which must have been evaluated."""
@@ -192,15 +206,15 @@ class Answer:
 
         With them come the logits after the `drafts`, or else the rankings of a greedy run of some steps.
         """
-        if drafts or self.ahead.logits is not None or self.ignores_forbidden:
-            yield from self.evaluate([[], *drafts])
+        if drafts or self.has_logits() or self.ignores_forbidden:
+            yield from self.evaluate([()], lambda: drafts)
         else:
             items, run = [*self.prompt, *self.tokens], GreedyRun(self.cursor.copy(), most_steps)
             [rows] = yield [Need(items, [len(items)], run)]
             if run.rankings:
                 self.rankings.extend(run.rankings)
                 return run.rankings[0]
-            self.ahead.logits = finite(*rows)
+            self.ahead.logits = self.drafted.logits = finite(*rows)
         assert self.ahead.logits is not None
         [(found, _)] = step_greedily([self.cursor.copy()], self.ahead.logits, [0])
         if found is None:  # No token is allowed, or the step is too much work. The mask tells which.

@@ -21,12 +21,12 @@ from structgen.matching import Cursor
 
 CALL_COST = 4.0
 """Of a decode call apart from its tokens, in tokens."""
+LEAST_SHARE = 1 / 16
+"""In a wider batch, a right draft saves less than finding it takes."""
+MOST_DRAFTS = 48
 
 _LEAST_GAIN = 1.5
 """A call of one token has a faster path than a call of two, so it is given up only to save so many calls."""
-_LEAST_SHARE = 1 / 16
-"""In a wider batch, a right draft saves less than finding it takes."""
-_MOST_DRAFTS = 48
 _LONGEST_MATCH = 64
 """So many last bytes are searched for a key, or looked up in the source if a whole string is not there."""
 _NEXT_WORD = re.compile(rb"(?:\\.|\s)?(?:[\w\x80-\xff]{1,48}|\\.|.)")
@@ -34,6 +34,11 @@ _MEMBER, _MEMBER_AT_END = re.compile(rb'"([^"]*)":\s*(null)?'), re.compile(rb'"(
 _MID_WORD = 0.95
 _TRIED = 0.5
 """A string is tried in this share of the places where null then wins."""
+
+
+def pays(probability: float, tokens: int, share: float) -> bool:
+    """Whether a draft is expected to save more than it wastes, for an answer with that share of each call."""
+    return probability * share * CALL_COST > (1 - probability) * tokens
 
 
 class _Draft(NamedTuple):
@@ -53,26 +58,25 @@ class Drafter:
 
     @property
     def is_batch_wide(self) -> bool:
-        return 0 < self._share() < _LEAST_SHARE
+        return 0 < self._share() < LEAST_SHARE
 
     def drafts(self, held: list[int], room: int) -> list[list[int]]:
         """The paths to evaluate: a chain of runs for as long as drafting pays, and single runs beside it."""
         answer, share = self._answer, self._share()
-        if share < _LEAST_SHARE or answer.ahead.logits is not None:
+        if share < LEAST_SHARE or answer.has_logits():
             return []
         cursor, written, likelihood, gain = answer.cursor.copy(), b"", 1.0, 0.0
         found: list[list[int]] = []
         path: list[int] = []
 
-        def pays(run: _Draft) -> bool:
-            right = likelihood * run.probability
-            saving, waste = right * share * CALL_COST, (1 - right) * len(run.tokens)
-            return 0 < len(run.tokens) <= room - len(path) and saving > waste
+        def is_worth(run: _Draft) -> bool:
+            fits = 0 < len(run.tokens) <= room - len(path)
+            return fits and pays(likelihood * run.probability, len(run.tokens), share)
 
-        while len(found) < _MOST_DRAFTS and (runs := self._candidates(cursor, written, held)):
+        while len(found) < MOST_DRAFTS and (runs := self._candidates(cursor, written, held)):
             main, *others = runs
-            found += (path + run.tokens for run in others if pays(run))
-            if not pays(main) or not all(map(cursor.accept, main.tokens)) or not cursor.allowed_bytes():
+            found += (path + run.tokens for run in others if is_worth(run))
+            if not is_worth(main) or not all(map(cursor.accept, main.tokens)) or not cursor.allowed_bytes():
                 break
             found.append(path := path + main.tokens)
             held, written = main.held, written + answer.spelt(main.tokens)

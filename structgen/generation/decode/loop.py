@@ -108,7 +108,7 @@ class Decoder:
         return min(_LONGEST_RUN, self._budget - len(self.answer) + 1) if is_long else 1
 
     def _next_token(self, held: list[int]) -> Steps[Choice]:
-        yield from self.answer.evaluate([[], *self._drafts(held)])
+        yield from self.answer.evaluate([()], partial(self._drafts, held))
         return self.answer.choice()
 
     def _can_end(self) -> bool:

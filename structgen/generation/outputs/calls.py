@@ -198,7 +198,7 @@ class CallWriter(Writer):
         scorer = Scorer.of(self._grammar, ()) if self._plan.compares_values else MODEL_ALONE
         tools = {name: tool.description for name, tool in self._target.tools.items()}
         blank = {} if self._calls else self._plan.blanks.get(slot.pattern, {})
-        search = NameSearch(position, slot, ahead, scorer, blank, None)
+        search = NameSearch(position, slot, ahead, scorer, blank)
         ranked = yield from search.rank(tools, is_exhaustive=self._options.probabilities)
         if self._plan.walk:
             self._plan.walk.observe(search.observation())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from structgen.compiler import CompiledGrammar
 from structgen.errors import Problem
@@ -68,10 +68,9 @@ class ValueWriter(Writer):
         # Drafts change the batches, and so the last bits of the logits, which a seeded sampler would show.
         # A wrong draft would cost a recurrent model the right ones before it too.
         drafts = self._options.sampler.is_greedy and not self._model.is_recurrent
-        drafter = Drafter(
-            answer, request.source, self._options.examples, self._runtime.share if drafts else lambda: 0
-        )
-        policy = self._chooser(answer, room) if self._plan.compares_values else TokenPolicy(answer)
+        share = self._runtime.share if drafts else lambda: 0
+        policy = self._chooser(answer, room, share) if self._plan.compares_values else TokenPolicy(answer)
+        drafter = Drafter(answer, request.source, self._options.examples, share)
         self._decoder = Decoder(answer, request, room, policy, drafter)
         return self._run(self._decoder)
 
@@ -79,10 +78,10 @@ class ValueWriter(Writer):
         decoder = self._decoder
         return self._run(decoder) if decoder is not None and decoder.repair(problems) else None
 
-    def _chooser(self, answer: Answer, room: int) -> Chooser:
+    def _chooser(self, answer: Answer, room: int, share: Callable[[], float]) -> Chooser:
         plan, request, options = self._plan, self._request, self._options
         scorer = plan.scorer or Scorer.of(request.grammar, options.examples, options.locale)
-        setting = Setting(request, room, scorer, plan.blanks)
+        setting = Setting(request, room, scorer, plan.blanks, share)
         return Walker(answer, setting, plan.walk) if plan.walk else Chooser(answer, setting)
 
     def _run(self, decoder: Decoder) -> Steps[Reply]:

@@ -21,6 +21,9 @@ from structgen.generation.grounding.mentions import locate
 from structgen.generation.grounding.spans import Span
 from structgen.generation.prompt.messages import Examples
 
+ODDS = "labels: odds of "
+"""The features whose names begin so are log odds."""
+
 
 def learnt_features(table: FieldTable, examples: Examples, locale: str | None) -> tuple[Feature, ...]:
     labels = Labels(table, examples, locale)
