@@ -48,6 +48,16 @@ def test_a_number_has_to_end_and_a_comma_before_a_digit_does_not_end_it():
     assert estimate(trie(known), b"1", True) == (0.4, 0, [], b"")
 
 
+def test_many_texts_are_estimated_at_once_and_grouped_by_what_they_wait_for():
+    root = trie({(): {b'"': 1}, (b'"',): {b"a": 0.5, b"b": 0.25, b"1": 0.25}})
+    texts = [(b"a", False), (b"a a", False), (b"1", True), (b"a a a", False)]
+    estimator = Estimator(VOCABULARY, VOCABULARY.spell)
+    known, unknown, groups, unread = estimator.estimate_all(root, b'"', texts)
+    assert known == pytest.approx([0.5, 0, 0, 0], abs=1e-4)
+    assert unknown == pytest.approx([0, 0.5, 0.25, 0.5], abs=1e-4)
+    assert (groups, unread) == ([0, 1, 2, 1], [0, 2, 0, 4])
+
+
 def test_a_branch_gives_the_softmax_of_its_latest_logits():
     branch = trie({(): {b"a": 0.25, b"b": 0.75}})
     assert branch.probability(1) == pytest.approx(0.25, rel=1e-4)

@@ -42,16 +42,12 @@ class Forecast:
         """By the hash of the text before the value."""
 
     def drafts(
-        self,
-        decided: Decided,
-        position: Position,
-        ahead: Lookahead,
-        guess: Guess | None,
-        asked: Collection[Path],
+        self, decided: Decided, position: Position, ahead: Lookahead, search: Search, asked: Collection[Path]
     ) -> list[Path]:
-        """What to evaluate beside the `asked` paths. `guess` is the favourite of a search under way."""
+        """What to evaluate beside the paths that the search at `position` asks for."""
         if (share := self._share()) < LEAST_SHARE:
             return []
+        guess = search.favourite() if search.candidates else None
         found, paid = list[Path](), _with_prefixes(asked)
         for likelihood, paths in self._stages(decided, position, ahead, guess):
             paid |= _with_prefixes(list(filter(ahead.answer.has_logits, paths)))

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from structgen.generation.choosing.slot import Column, Indices
 from structgen.generation.decode.answer import Answer
 from structgen.matching import Vocabulary
 
@@ -62,13 +63,20 @@ class Lookahead:
             known * self._scale, mass * self._scale, (*self._base, *frontier) if mass else (), unread
         )
 
+    def estimate_all(self, texts: list[tuple[bytes, bool]]) -> tuple[Column, Column, Indices, Indices]:
+        """For texts and whether each is a number: `known`, `open`, a number for each frontier, and the
+        length of `unread`."""
+        known, mass, groups, unread = self.answer.estimator.estimate_all(self._root, self.lead, texts)
+        scale = self._scale
+        return np.array(known) * scale, np.array(mass) * scale, np.array(groups, np.intp), np.array(unread)
+
     def missing(self, estimate: Estimate, *, is_number: bool = False) -> list[Path]:
         """What to evaluate to read a text to its end, as far as there is room."""
         return self._reading(estimate.frontier, estimate.unread, is_number) if estimate.open else []
 
     def paths_through(self, value: bytes) -> list[Path]:
         """What to evaluate to read the lead and a whole value."""
-        return self._reading(self._base, self.lead + value, value[-1:].isdigit())
+        return self._reading(self._base, self.lead + value, is_number(value))
 
     def _reading(self, start: Path, text: bytes, is_number: bool) -> list[Path]:
         is_quoted = text.endswith(b'"') and not text.endswith(b' "')
@@ -87,6 +95,10 @@ class Lookahead:
 
     def tokens(self, text: bytes) -> list[int]:
         return [token for chunk in _CHUNK.findall(text) for token in self.answer.spell(chunk)]
+
+
+def is_number(value: bytes) -> bool:
+    return value[-1:].isdigit()
 
 
 def token_prefixes(vocabulary: Vocabulary, text: bytes) -> list[int]:

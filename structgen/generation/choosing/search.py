@@ -8,9 +8,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +17,7 @@ from structgen.generation.choosing import candidates as suggest
 from structgen.generation.choosing.estimates import Estimates
 from structgen.generation.choosing.features.layout import layout_of
 from structgen.generation.choosing.features.model import ModelFeatures, log
-from structgen.generation.choosing.lookahead import TINY, Estimate, Lookahead, Path
+from structgen.generation.choosing.lookahead import TINY, Lookahead, Path
 from structgen.generation.choosing.position import Position
 from structgen.generation.choosing.scorer import Scorer, softmax
 from structgen.generation.choosing.siblings import Siblings
@@ -58,16 +56,15 @@ class Search:
         scorer: Scorer,
         blank: Mapping[bytes, float] | None = None,
         siblings: Siblings | None = None,
-        drafts: Callable[[Guess | None, Collection[Path]], Iterable[Path]] = lambda *_: (),
+        drafts: Callable[[Search, Collection[Path]], Iterable[Path]] = lambda *_: (),
     ) -> None:
-        """`drafts` is given the favourite so far and what is to be evaluated, and adds to that."""
+        """`drafts` is given this search and what is to be evaluated, and adds to that."""
         self._position, self._slot, self._ahead, self._scorer = position, slot, ahead, scorer
         self._blank, self._siblings, self._drafts = blank or {}, siblings, drafts
         self.candidates: list[Candidate] = []
         self.meant: dict[bytes, float] = {}
         """The probability of forbidden text that means a candidate, by that candidate's text."""
         self._spans: suggest.SpanSuggester | None = None
-        self._estimates = Estimates(position, ahead)
         self._latest: _Scored | None = None
 
     def suggest(self, locale: str | None) -> Steps[None]:
@@ -94,10 +91,7 @@ class Search:
         self._feature_scores = self._scorer.feature_scores(self._slot, candidates)
         self._weigh = self._scorer.weigher(self._slot, candidates)
         self._model_features = ModelFeatures(self._slot, candidates)
-        texts = [(each.text, *each.synonyms) for each in candidates[:-1]]
-        self._texts = np.array(self._estimates.add(chain.from_iterable(texts)), np.intp)
-        self._firsts = np.cumsum([0, *map(len, texts)])[:-1]
-        """Where each candidate's texts start among `_texts`."""
+        self._estimates = Estimates(self._position, self._ahead, candidates[:-1])
         self._constants = np.array([self._constant_evidence(each) for each in candidates]).T
 
     def admit(self, text: bytes | None, locale: str | None) -> Steps[None]:
@@ -117,13 +111,15 @@ class Search:
             if self._spans and (longer := self._spans.longer(self._is_copied)):
                 self.replace([*self.candidates[:-1], *longer, self.candidates[-1]])
             paths: set[Path] = set()
-            for worth, index in self._worth_reading(self.shares()):
-                missing = set(self._missing(self.candidates[index])) - paths
+            texts = self._estimates.most_open(_WORTH_READING)
+            for worth, index in self._worth_reading(texts, self.shares()):
+                missing = set(self._estimates.missing(texts[index])) - paths
                 if worth >= 1 or len(missing) <= budget:
                     budget -= len(missing) * (worth < 1)
                     paths |= missing
             if is_exhaustive:
-                paths.update(p for each in self.candidates if not each.span for p in self._missing(each))
+                listed = (text for text, each in zip(texts, self.candidates, strict=False) if not each.span)
+                paths.update(*map(self._estimates.missing, listed))
             if not paths:
                 return
             yield from self._evaluate(paths)
@@ -153,13 +149,16 @@ class Search:
         return self._latest
 
     def _evidence(self) -> Evidence:
-        of_texts, unread = self._estimates.columns(has_open_value=self.candidates[-1].kind == "open")
-        own = np.add.reduceat(of_texts[self._texts], self._firsts) if len(of_texts) else of_texts
+        estimates = self._estimates
+        of_texts = estimates.probabilities(has_open_value=self.candidates[-1].kind == "open")
+        own, unread = (
+            estimates.by_candidate(of_texts),
+            (estimates.unread + (estimates.open > 0))[estimates.own],
+        )
         if self.meant:
             own += [self.meant.get(each.text, 0.0) for each in self.candidates[:-1]]
         rest = 1 - of_texts.sum() - sum(self.meant.values())
-        value, unread = np.append(own, rest).clip(0, 1), np.append(unread[self._texts[self._firsts]], 0)
-        return Evidence(value, unread, *self._constants)
+        return Evidence(np.append(own, rest).clip(0, 1), np.append(unread, 0.0), *self._constants)
 
     def _constant_evidence(self, candidate: Candidate) -> tuple[float, float, float]:
         later = 0.0, 0.0
@@ -169,43 +168,33 @@ class Search:
             later = self._siblings.later_shares(self._slot.pointer, word)
         return self._blank.get(REST if candidate.span else candidate.text, math.nan), *later
 
-    def _worth_reading(self, shares: Column) -> list[tuple[float, int]]:
+    def _worth_reading(self, texts: Indices, shares: Column) -> list[tuple[float, int]]:
         """For each group that deserves it, its worth and the candidate to read, the best first.
 
         The best candidate's group is worth at least 1, and so is one that the model favours over all others.
         """
-        groups: defaultdict[Path, list[int]] = defaultdict(list)
-        masses: dict[Path, float] = {}
-        for index, candidate in enumerate(self.candidates[:-1]):
-            if (estimate := self._likeliest(candidate)[1]).open:
-                groups[estimate.frontier].append(index)
-                masses[estimate.frontier] = estimate.open
-        best, found = int(shares.argmax()), []
-        for frontier, group in groups.items():
-            worth = max(shares[group].sum(), masses[frontier] / 2) + (best in group or masses[frontier] > 0.5)
-            if worth >= _WORTH_READING:
-                found.append((worth, self._to_read(group, shares)))
+        waiting = np.flatnonzero(unknown := self._estimates.open[texts])
+        groups = self._estimates.groups[texts[waiting]]
+        worths = np.bincount(groups, shares[waiting])
+        masses = np.zeros(len(worths))
+        masses[groups] = unknown[waiting]
+        is_favoured = masses > 0.5
+        is_favoured[groups[waiting == shares.argmax()]] = True
+        worths = np.maximum(worths, masses / 2) + is_favoured
+        found = (
+            (worths.item(group), self._to_read(waiting[groups == group].tolist(), shares))
+            for group in np.flatnonzero(worths >= _WORTH_READING)
+        )
         return sorted(found, reverse=True)
 
     def _to_read(self, group: list[int], shares: Column) -> int:
         """The longer a copy is, the likelier it goes on: so read half as much again as has been read."""
         index = max(group, key=shares.__getitem__)
         text = self.candidates[index].text
-        goal = 1.5 * (len(text) - len(self._estimates[text].unread))
+        goal = 1.5 * (len(text) - self._estimates.unread[self._estimates.own[index]])
         longer = (at for at in group if self.candidates[at].text.startswith(text[:-1]))
         within = [at for at in longer if len(self.candidates[at].text) <= goal]
         return max([index, *within], key=lambda at: len(self.candidates[at].text))
-
-    def _missing(self, candidate: Candidate) -> list[Path]:
-        return [] if candidate.text == REST else self._estimates.missing(self._likeliest(candidate)[0])
-
-    def _likeliest(self, candidate: Candidate) -> tuple[bytes, Estimate]:
-        """Of a candidate's texts, the one whose unread part matters most."""
-        if not candidate.synonyms:
-            return candidate.text, self._estimates[candidate.text]
-        found = [(text, self._estimates[text]) for text in (candidate.text, *candidate.synonyms)]
-        enough = _WORTH_READING * sum(each.known for _, each in found)
-        return max(found, key=lambda each: each[1].open or enough)
 
     def _begins(self, text: bytes) -> float:
         added = self._position.addition(text)
@@ -223,10 +212,7 @@ class Search:
         return self._scorer.start_scores(self._slot, self.candidates, firsts, log(begins))
 
     def _evaluate(self, paths: Collection[Path]) -> Steps[None]:
-        def drafts() -> Iterable[Path]:
-            return self._drafts(self.favourite() if self.candidates else None, paths)
-
-        yield from self._ahead.answer.evaluate(paths, drafts)
+        return self._ahead.answer.evaluate(paths, lambda: self._drafts(self, paths))
 
     def _read(self, text: bytes) -> Steps[None]:
         while paths := self._ahead.missing(self._ahead.estimate(text)):

@@ -52,6 +52,22 @@ Estimate Estimator::estimate(const Branch& root, std::string_view text, bool is_
     return found;
 }
 
+Estimates Estimator::estimate_all(const Branch& root, std::string_view lead,
+                                  std::span<const std::pair<std::string_view, bool>> texts) {
+    Estimates all;
+    std::map<std::vector<Token>, size_t> groups;
+    std::string whole(lead);
+    for (const auto& [text, is_number] : texts) {
+        whole.replace(lead.size(), whole.npos, text);
+        Estimate found = estimate(root, whole, is_number);
+        all.known.push_back(found.known);
+        all.open.push_back(found.open);
+        all.groups.push_back(groups.try_emplace(std::move(found.frontier), groups.size()).first->second);
+        all.unread.push_back(whole.size() - found.read);
+    }
+    return all;
+}
+
 // The usual one, and then the others that spell a start of its punctuation.
 const std::vector<Token>& Estimator::first_tokens(std::string_view chunk) {
     if (const auto known = first_tokens_.find(chunk); known != first_tokens_.end()) return known->second;

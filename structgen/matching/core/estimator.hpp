@@ -16,6 +16,13 @@ struct Estimate {
     size_t read = 0;                // The bytes that they spell.
 };
 
+// The estimates of several texts, as columns.
+struct Estimates {
+    std::vector<double> known, open;
+    std::vector<size_t> groups;  // Texts with the same frontier have the same number.
+    std::vector<size_t> unread;  // The bytes after the frontier.
+};
+
 class Estimator {
 public:
     // Gives the first of the tokens that the model would use for a chunk of text.
@@ -26,6 +33,9 @@ public:
 
     // Of going on from `root` with `text` and then anything. A number has to end there.
     Estimate estimate(const Branch& root, std::string_view text, bool is_number);
+    // The same for `lead` and then each text, which comes with whether it is a number.
+    Estimates estimate_all(const Branch& root, std::string_view lead,
+                           std::span<const std::pair<std::string_view, bool>> texts);
 
 private:
     // Tokens that spell the first `size` bytes of the text: those of the way at `previous`, and `token`.

@@ -68,3 +68,6 @@ class Estimator:
     def estimate(
         self, root: Branch, text: bytes, is_number: bool, /
     ) -> tuple[float, float, list[int], bytes]: ...
+    def estimate_all(
+        self, root: Branch, lead: bytes, texts: list[tuple[bytes, bool]], /
+    ) -> tuple[list[float], list[float], list[int], list[int]]: ...

@@ -31,9 +31,6 @@ class CacheSlot:
     is_anchor: bool = False
     """Whether it is costly to make again, as the end of a prompt is and a branch is not."""
 
-    def worth(self) -> tuple[bool, bool]:
-        return self.is_anchor, self.is_anchor and bool(self.node.children)
-
 
 class CacheSlots:
     def __init__(self, context: Context) -> None:
@@ -172,4 +169,9 @@ class CacheSlots:
 
 def _least(slots: Iterable[CacheSlot]) -> CacheSlot | None:
     """Branches go before anchors, a document before the prefix that it shares, and else the oldest."""
-    return min(slots, key=CacheSlot.worth, default=None)
+    anchors = []
+    for slot in slots:
+        if not slot.is_anchor:
+            return slot
+        anchors.append(slot)
+    return min(anchors, key=lambda slot: bool(slot.node.children), default=None)

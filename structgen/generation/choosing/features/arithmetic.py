@@ -39,6 +39,7 @@ class Arithmetic(Feature):
             yield "number: with a column's sum is another", completes
 
 
+@lru_cache(maxsize=4096)
 def _number(text: bytes) -> float:
     """NaN for any other value."""
     try:

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from structgen.generation.choosing.slot import Indices, Slot
+from structgen.generation.choosing.slot import Indices, Slot, Written
 from structgen.generation.grounding.spans import Span, spans_of
 from structgen.generation.grounding.wraps import wraps
 from structgen.readings import readings
@@ -30,6 +30,7 @@ class Layout:
         self.folded = [text.casefold() for text in spans.texts]
         self.shapes = list(map(shape, spans.texts))
         self.size = len(spans.words)
+        self._words: dict[Span, tuple[int, int]] = {}
         gaps = ["\n", *(source[one.end : other.start] for one, other in pairwise(spans.words))][: self.size]
         self.is_rule = np.array([text == _RULE for text in spans.texts], bool)
         self.is_number = np.array(
@@ -66,7 +67,9 @@ class Layout:
 
     def words_of(self, span: Span) -> tuple[int, int]:
         """The first and the last."""
-        return self.spans.index_at(span[0]), self.spans.index_at(span[1] - 1)
+        if (found := self._words.get(span)) is None:
+            found = self._words[span] = self.spans.index_at(span[0]), self.spans.index_at(span[1] - 1)
+        return found
 
     def extent(self, spans: list[Span]) -> tuple[int, int]:
         return self.words_of((min(start for start, _ in spans), max(end for _, end in spans)))
@@ -106,9 +109,14 @@ layout_of = lru_cache(maxsize=64)(Layout)
 
 def used_words(slot: Slot) -> Flags:
     """Whether each word is a part of a value that the answer has already."""
-    layout = layout_of(slot.source)
+    return _used_words(slot.source, slot.written)
+
+
+@lru_cache(maxsize=64)
+def _used_words(source: str, written: tuple[Written, ...]) -> Flags:
+    layout = layout_of(source)
     used = np.zeros(layout.size, bool)
-    for each in slot.written:
+    for each in written:
         if each.span:
             first, last = layout.words_of(each.span)
             used[first : last + 1] = True

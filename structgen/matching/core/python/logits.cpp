@@ -106,7 +106,14 @@ void define_estimator(nb::module_& module) {
                  const Estimate found = self.estimate(*root.pointer, view(text), is_number);
                  return nb::make_tuple(found.known, found.open, found.frontier,
                                        to_bytes(view(text).substr(found.read)));
-             });
+             })
+        .def("estimate_all", [](Estimator& self, const Shared<Branch>& root, const nb::bytes& lead,
+                                const std::vector<std::pair<nb::bytes, bool>>& texts) {
+            std::vector<std::pair<std::string_view, bool>> views;
+            for (const auto& [text, is_number] : texts) views.emplace_back(view(text), is_number);
+            const Estimates all = self.estimate_all(*root.pointer, view(lead), views);
+            return nb::make_tuple(all.known, all.open, all.groups, all.unread);
+        });
 }
 
 }  // namespace
