@@ -110,21 +110,22 @@ def test_a_page_runs(page, workplace, model, monkeypatch):
             getattr(reader, block[2])(blank_lines + block[3], runs=not block[1])
 
 
-def run_example(name, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", [name])
-    runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
-    return capsys.readouterr().out
+def run_example(path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [str(path)])
+    runpy.run_path(str(path), run_name="__main__")
 
 
 def test_the_first_example_is_right_on_the_default_model(monkeypatch, capsys):
     monkeypatch.delenv("STRUCTGEN_MODEL", raising=False)
-    assert (
-        run_example("person.py", monkeypatch, capsys)
-        == "Person(name='Ada Lovelace', age=36, city='London')\n"
-    )
+    run_example(ROOT / "examples/person.py", monkeypatch)
+    assert capsys.readouterr().out == "Person(name='Ada Lovelace', age=36, city='London')\n"
 
 
 def test_the_tuning_example(workplace, monkeypatch, capsys):
-    out = run_example("tuning/tune.py", monkeypatch, capsys)
+    """On its first ten labels, since all thirty take minutes."""
+    labels = Path("examples/tuning/labels.csv")
+    labels.write_bytes(b"".join(labels.read_bytes().splitlines(keepends=True)[:11]))
+    run_example("examples/tuning/tune.py", monkeypatch)
+    out = capsys.readouterr().out
     assert "order: 'K-2024'" in out
     assert "F1 on other messages: " in out

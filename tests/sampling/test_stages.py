@@ -157,7 +157,11 @@ def test_logit_bias_shifts_and_bans_but_adds_no_token(run):
         run({6: 1}, LogitBias({50_000: 1}))
 
 
-@pytest.mark.parametrize("stage", [*CUTTING, lambda ids, logits, _: np.full(len(ids), -np.inf)], ids=repr)
+def ban_all(ids, logits, history):
+    return np.full(len(ids), -np.inf)
+
+
+@pytest.mark.parametrize("stage", [*CUTTING, ban_all], ids=lambda stage: type(stage).__name__)
 def test_each_stage_keeps_min_keep_candidates(run, logits, stage):
     assert len(run(logits, stage)) == 1
     assert len(run(logits, stage, min_keep=3)) == 3
