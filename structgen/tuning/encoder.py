@@ -33,7 +33,8 @@ class Encoder:
         start = text[: 16 * _MOST_TOKENS].encode(errors="replace")
         *tokens, last = self._model.tokenize(start, add_special=True)
         batch = llama.Batch(_MOST_TOKENS)
-        batch.add_sequence([*tokens[: _MOST_TOKENS - 1], last], logits=True)
+        for position, token in enumerate([*tokens[: _MOST_TOKENS - 1], last]):
+            batch.add(token, position, logits=True)  # Pooling reads every token's output.
         with self._context.lock:
             self._context.cache.clear()
             self._context.decode(batch)

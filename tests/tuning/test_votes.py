@@ -58,10 +58,11 @@ def test_an_option_without_a_label_is_found_by_its_name():
     assert winner(votes, "the parcel was lost", "", options) == "lostParcel"
 
 
-def test_the_encoder_finds_what_shares_no_word():
+def test_the_encoder_finds_what_shares_no_word(caplog):
     kinds = {"a": ["dog", "horse", "rabbit", "goat"], "b": ["violin", "piano", "trumpet", "flute"]}
     labels = [(text, kind) for kind, texts in kinds.items() for text in texts]
     votes = votes_of({"enum": list(kinds)}, labels, encoder := Encoder(DEFAULT_ENCODER))
     assert [winner(votes, text, "", ["a", "b"], by=SEMANTIC) for text in ("donkey", "cello")] == ["a", "b"]
     assert np.linalg.norm(encoder.embed("long \ud800 " * 2000)) == pytest.approx(1, abs=1e-4)
+    assert "overriding" not in caplog.text  # llama.cpp's warning about a batch that it has to correct.
     encoder.close()

@@ -7,7 +7,7 @@ if its tokens went with an earlier call. The forecast goes from slot to slot for
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +21,10 @@ from structgen.generation.choosing.scorer import Scorer, softmax
 from structgen.generation.choosing.search import Guess, Search
 from structgen.generation.choosing.slot import Evidence
 from structgen.generation.decode.answer import REST
-from structgen.generation.decode.drafts import CALL_COST, LEAST_SHARE, MOST_DRAFTS, pays
+from structgen.generation.decode.drafts import CALL_COST, LEAST_SHARE, pays
+
+_MOST_BYTES = 160
+"""No value is guessed further ahead than this."""
 
 
 class _BlindSearch(Search):
@@ -50,9 +53,9 @@ class Forecast:
         guess = search.favourite() if search.candidates else None
         found, paid = list[Path](), _with_prefixes(asked)
         for likelihood, paths in self._stages(decided, position, ahead, guess):
-            paid |= _with_prefixes(list(filter(ahead.answer.has_logits, paths)))
+            paid |= _with_prefixes(filter(ahead.answer.has_logits, paths))
             added = _with_prefixes(paths) - paid
-            if not pays(likelihood, len(added), share) or len(found) > MOST_DRAFTS:
+            if not pays(likelihood, len(added), share):
                 break
             found += paths
             paid |= added
@@ -65,7 +68,7 @@ class Forecast:
         position: Position | None = first
         ahead, cursor, likelihood = start, first.cursor.copy(), 1.0
         decided = replace(decided)
-        while position:
+        while position and len(position.text) - len(first.text) < _MOST_BYTES:
             opened = (path for each in openings(position) for path in ahead.opening_paths(each))
             yield likelihood, [*ahead.paths_through(b""), *opened]
             if guess is None and likelihood * self._share() * CALL_COST < 1:
@@ -87,6 +90,11 @@ class Forecast:
         return self._guesses[key]
 
 
-def _with_prefixes(paths: Collection[Path]) -> set[Path]:
+def _with_prefixes(paths: Iterable[Path]) -> set[Path]:
     """One for each token that they take to evaluate."""
-    return {path[:size] for path in paths for size in range(1, len(path) + 1)}
+    found: set[Path] = set()
+    for path in paths:
+        while path and path not in found:
+            found.add(path)
+            path = path[:-1]
+    return found

@@ -23,8 +23,8 @@ CALL_COST = 4.0
 """Of a decode call apart from its tokens, in tokens."""
 LEAST_SHARE = 1 / 16
 """In a wider batch, a right draft saves less than finding it takes."""
-MOST_DRAFTS = 48
 
+_MOST_DRAFTS = 48
 _LEAST_GAIN = 1.5
 """A call of one token has a faster path than a call of two, so it is given up only to save so many calls."""
 _LONGEST_MATCH = 64
@@ -73,7 +73,7 @@ class Drafter:
             fits = 0 < len(run.tokens) <= room - len(path)
             return fits and pays(likelihood * run.probability, len(run.tokens), share)
 
-        while len(found) < MOST_DRAFTS and (runs := self._candidates(cursor, written, held)):
+        while len(found) < _MOST_DRAFTS and (runs := self._candidates(cursor, written, held)):
             main, *others = runs
             found += (path + run.tokens for run in others if is_worth(run))
             if not is_worth(main) or not all(map(cursor.accept, main.tokens)) or not cursor.allowed_bytes():
