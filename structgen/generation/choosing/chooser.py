@@ -17,7 +17,7 @@ from structgen.compiler import CompiledGrammar
 from structgen.generation.choosing.decide import Decision, decide
 from structgen.generation.choosing.decided import Decided
 from structgen.generation.choosing.forecast import Forecast
-from structgen.generation.choosing.lookahead import Lookahead, agreeing_tokens
+from structgen.generation.choosing.lookahead import Lookahead, agreeing_tokens, is_number
 from structgen.generation.choosing.position import Position, name_of, names_of
 from structgen.generation.choosing.scorer import Scorer
 from structgen.generation.choosing.search import Search
@@ -109,7 +109,7 @@ class Chooser(TokenPolicy):
     def _certain_steps(self) -> list[Step]:
         answer, decided = self._answer, self._decided
         tokens, held = forced_tokens(answer.cursor, answer.model, self._waiting)
-        if decided.following is not None and decided.text[-1:].isdigit():  # No token joins it to a comma.
+        if decided.following is not None and is_number(decided.text):  # No token joins it to a comma.
             tokens += held
         steps, offset = [], len(answer.text)
         for token in tokens:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from structgen.compiler import CompiledGrammar
+from structgen.generation.choosing.lookahead import is_number
 from structgen.generation.choosing.position import CLOSERS, Position, name_of, next_position
 from structgen.generation.choosing.slot import Slot, Written
 from structgen.generation.decode.answer import END, REST
@@ -71,5 +72,5 @@ class Decided:
             self.written += (Written(position.pointer, position.fields[0].pointer, text, span, is_open),)
         if text == REST and not position.begun:  # Null and the end of the list have lost.
             self.following = cursor.allowed_bytes().translate(None, NULL[:1] + END) or None
-        elif text[-1:].isdigit():
+        elif is_number(text):
             self.following = bytes(byte for byte in cursor.allowed_bytes() if byte in CLOSERS)

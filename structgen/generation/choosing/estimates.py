@@ -60,6 +60,8 @@ class Estimates:
         return self._forms[np.lexsort((-weights, self._owners))[self._firsts]]
 
     def missing(self, text: int) -> list[Path]:
+        if not self.open[text]:
+            return []
         added, must_end = self._texts[text]
         estimate = self._ahead.estimate(added, is_number=must_end)
-        return self._ahead.missing(estimate, is_number=must_end) if self.open[text] else []
+        return self._ahead.missing(estimate, is_number=must_end)

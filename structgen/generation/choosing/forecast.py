@@ -67,7 +67,6 @@ class Forecast:
         """What each of the next calls would ask for, and the probability that it will."""
         position: Position | None = first
         ahead, cursor, likelihood = start, first.cursor.copy(), 1.0
-        decided = replace(decided)
         while position and len(position.text) - len(first.text) < _MOST_BYTES:
             opened = (path for each in openings(position) for path in ahead.opening_paths(each))
             yield likelihood, [*ahead.paths_through(b""), *opened]
@@ -77,6 +76,8 @@ class Forecast:
             likelihood *= probability
             if best.text != REST:
                 yield likelihood, ahead.paths_through(position.addition(best.text) or b"")
+            if position is first:  # A copy parses the whole text, and most forecasts have ended by now.
+                decided = replace(decided)
             decided.commit(position, cursor, best.text, best.span)
             decided.add_forced(cursor)
             position, guess = decided.position(cursor), None

@@ -151,10 +151,8 @@ class Search:
     def _evidence(self) -> Evidence:
         estimates = self._estimates
         of_texts = estimates.probabilities(has_open_value=self.candidates[-1].kind == "open")
-        own, unread = (
-            estimates.by_candidate(of_texts),
-            (estimates.unread + (estimates.open > 0))[estimates.own],
-        )
+        own = estimates.by_candidate(of_texts)
+        unread = (estimates.unread + (estimates.open > 0))[estimates.own]
         if self.meant:
             own += [self.meant.get(each.text, 0.0) for each in self.candidates[:-1]]
         rest = 1 - of_texts.sum() - sum(self.meant.values())
