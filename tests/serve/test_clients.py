@@ -73,11 +73,13 @@ def test_the_arguments_of_a_forced_call_stream(client):
     assert set(chunks[-1].structgen["fields"]) == {"/0/arguments/name", "/0/arguments/age"}
 
 
-def test_plain_text_ends_at_its_budget_or_before_a_stop(client):
+def test_plain_text_ends_at_its_budget_or_before_a_stop(client, model):
+    model.context.cache.clear()  # A cached prompt rounds differently, and two of these tokens are close.
     [whole] = client.chat.completions.create(model="any", messages=HELLO, max_tokens=8).choices
     assert whole.finish_reason == "length"
     text = whole.message.content
     stop = text[len(text) // 2 : -1]
+    model.context.cache.clear()
     chunks = client.chat.completions.create(model="any", messages=HELLO, max_tokens=8, stop=stop, stream=True)
     choices = [chunk.choices[0] for chunk in chunks]
     assert "".join(each.delta.content or "" for each in choices) == text.partition(stop)[0]
